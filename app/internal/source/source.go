@@ -76,6 +76,14 @@ type Options struct {
 	DecimalMark string
 	// NullTexts mean null, besides the empty unquoted cell.
 	NullTexts []string
+	// QuotedEmpty says what "" is in a column of strings or bytes: "null" or "string".
+	// With "null", a quoted one of NullTexts is null too. The default is "null" in a
+	// file that quotes every cell, with a warning, and "string" in any other.
+	QuotedEmpty string
+	// Warn, which may be nil, is told what may have been misread, once for each kind
+	// and never with a cell's text. [Reader.Next] calls it, on its caller's goroutine.
+	// [Infer] returns its warnings instead.
+	Warn func(string)
 }
 
 // A Fault is a value or a row that could not be read. It holds data, so it must
