@@ -1,8 +1,6 @@
 package parquet
 
 import (
-	"encoding/binary"
-	"math"
 	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/parquet/encoding"
@@ -49,7 +47,7 @@ func convert(dst, plain []byte, l *Leaf) (rest []byte, err error) {
 			ok = widenDecimal(dst[i*width:][:width], src[i*l.width:][:l.width], l.Physical == format.FixedLenByteArray)
 		}
 	case l.Physical == format.Int96:
-		return rest, convertInt96(view[int64](dst), src, l.Type.Unit)
+		return rest, convertInt96(view[int64](dst), src, l.Type)
 	case l.Type.Unit == l.stored.Unit || kind == scalar.Duration:
 		copy(dst, src)
 	case width == 4:
@@ -98,19 +96,4 @@ func widenDecimal(dst, stored []byte, bigEndian bool) bool {
 		encoding.Fill(dst[n:], sign)
 	}
 	return !slices.ContainsFunc(extra, func(b byte) bool { return b != sign })
-}
-
-// convertInt96 reads Impala's timestamps: nanoseconds into a day, and the Julian day.
-func convertInt96(dst []int64, src []byte, unit scalar.Unit) error {
-	const unixEpoch = 2440588
-	perSecond := unit.PerSecond()
-	for i := range dst {
-		nanos, day := int64(binary.LittleEndian.Uint64(src[12*i:])), int64(int32(binary.LittleEndian.Uint32(src[12*i+8:])))
-		seconds := (day-unixEpoch)*24*60*60 + nanos/1e9
-		if limit := math.MaxInt64/perSecond - 1; seconds > limit || seconds < -limit {
-			return unsupported("an INT96 timestamp lies outside the years 1678 to 2261")
-		}
-		dst[i] = seconds*perSecond + nanos%1e9/(1e9/perSecond)
-	}
-	return nil
 }
