@@ -173,6 +173,9 @@ func (t *table) csvRow(h *header, text []byte) (size int, breaks int64) {
 		t.breakRow(broken, r.text)
 	} else if !skipped {
 		t.csvCells(h)
+		if column, found := h.strayQuote(r, &t.conventions); found && t.doubts.strayQuote.column == "" {
+			t.doubts.strayQuote = place{line: t.line, breaks: r.breaks, column: column}
+		}
 	}
 	return r.size, r.breaks
 }
@@ -211,7 +214,14 @@ func (t *table) csvCell(c *column, text []byte, quoted bool) {
 		// Quotes mean nothing here: some tools put them round every cell.
 		text, quoted = cell.Trim(text), false
 	}
-	if !quoted && (len(text) == 0 || t.isNullText(text)) {
+	isNull := t.spellsNull(text)
+	if isNull && quoted {
+		isNull = t.quotedEmpty.isNull
+		if t.quotedEmpty.guessed && t.doubts.quotedEmpty.column == "" {
+			t.doubts.quotedEmpty = place{line: t.line, column: c.name}
+		}
+	}
+	if isNull {
 		c.addNull()
 	} else {
 		t.add(c, text, cell.Local)

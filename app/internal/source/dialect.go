@@ -22,13 +22,20 @@ func dialectOf(f Format, opts Options) (d dialect, err error) {
 	if d.cells, err = cell.NewParser(opts.DateFormat, opts.DecimalMark); err != nil {
 		return d, err
 	}
+	if d.quotedEmpty, err = quotedEmptyNamed(opts.QuotedEmpty); err != nil {
+		return d, err
+	}
 	d.delimiters, d.spacing, err = delimitersFor(f, opts.Delimiter)
 	return d, err
 }
 
-// adopt settles what the options left to the header.
-func (d *dialect) adopt(h *header) {
+// adopt settles what the options left to the header and to the first rows, at which the input is.
+func (d *dialect) adopt(h *header, in *input) (err error) {
 	if h.spacing = d.spacing; h.delimiter == ';' {
 		d.cells.Semicolons()
 	}
+	if d.quotedEmpty.guessed {
+		d.quotedEmpty, err = guessQuotedEmpty(in, h, &d.conventions)
+	}
+	return err
 }

@@ -16,6 +16,9 @@ type csvSurvey struct {
 	tallies []tally
 	// spacedLines has, for each column, the first line that would be refused if it were a string.
 	spacedLines []int64
+	// quotedEmptyLines has, for each column, the first line with "" or a quoted null text.
+	quotedEmptyLines []int64
+	hasStrayQuote    bool
 	// blankLine is the first blank row that would be a row of nulls if all columns were strings.
 	blankLine int64
 	// fits and misfits count the rows that have the header's shape, and those that do not.
@@ -31,9 +34,12 @@ func (s *survey) csv(f Format) ([]contract.Column, error) {
 		return nil, err
 	}
 	above, titles := bytes.Clone(s.in.text[:h.start]), s.conventions
-	s.adopt(h)
 	s.in.text, s.line = s.in.text[h.end:], h.line
+	if err := s.adopt(h, s.in); err != nil {
+		return nil, err
+	}
 	c := csvSurvey{survey: s, header: h, tallies: make([]tally, len(h.columns)), spacedLines: make([]int64, len(h.columns))}
+	c.quotedEmptyLines = make([]int64, len(h.columns))
 	if err := s.eachRow(h.syntax().whole, c.observe); err != nil {
 		return nil, err
 	}
@@ -53,6 +59,7 @@ func (s *survey) csv(f Format) ([]contract.Column, error) {
 			return nil, valueError(c.spacedLines[i], column.Name, spacedValue)
 		}
 	}
+	c.warnOfQuotedEmpty()
 	if c.blankLine > 0 && blankIsNull(h.columns) {
 		s.warn("blank rows, the first on line %d, are rows of nulls in a file of one column or of only strings; remove them if they are not data", c.blankLine)
 	}
@@ -60,6 +67,19 @@ func (s *survey) csv(f Format) ([]contract.Column, error) {
 		return nil, ports.Errorf(ports.ErrInvalid, "%s", found[0].Detail)
 	}
 	return h.columns, nil
+}
+
+// warnOfQuotedEmpty gives the warning that [Open] will, once the columns have their types.
+func (c *csvSurvey) warnOfQuotedEmpty() {
+	var first place
+	for i, line := range c.quotedEmptyLines {
+		if line > 0 && c.columns[i].Type == stringType && (first.line == 0 || line < first.line) {
+			first = place{line: line, column: c.columns[i].Name}
+		}
+	}
+	if c.quotedEmpty.guessed && first.line > 0 {
+		c.warn("%s", c.quotedEmpty.warning(first.line, first.column))
+	}
 }
 
 // header guesses the names, and then finds them as [Open] will.
@@ -101,6 +121,10 @@ func (c *csvSurvey) observe(text []byte) (size int, breaks int64, err error) {
 	if c.fits++; c.blankLine == 0 && r.isBlank() {
 		c.blankLine = c.survey.line
 	}
+	if column, found := c.strayQuote(r, &c.conventions); found && !c.hasStrayQuote {
+		c.hasStrayQuote = true
+		c.warn("%s", strayQuoteWarning(c.survey.line, r.breaks, column))
+	}
 	for i := 0; i < len(r.cells) && err == nil; i++ {
 		err = c.observeCell(i, r.cells[i])
 	}
@@ -126,6 +150,9 @@ func (c *csvSurvey) observeCell(i int, at csvCell) error {
 		if c.spacing == spaceUnsettled && c.spaced && c.spacedLines[target] == 0 {
 			c.spacedLines[target] = line
 		}
+	}
+	if at.quoted && c.quotedEmptyLines[target] == 0 && c.spellsNull(text) {
+		c.quotedEmptyLines[target] = line
 	}
 	if len(value) > 0 && !c.isNullText(value) {
 		c.tallies[target].add(c.cells.Describe(value, cell.Local), line)

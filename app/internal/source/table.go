@@ -38,11 +38,21 @@ var (
 
 // conventions are how a file spells its values.
 type conventions struct {
-	cells     cell.Parser
-	nullTexts []string
+	cells       cell.Parser
+	nullTexts   []string
+	quotedEmpty quotedEmpty
 	// decoded means that a decoder has put U+FFFD for the bytes that it could not read.
 	decoded bool
 }
+
+// A place is a cell of a row that covers some lines. The zero value is nowhere.
+type place struct {
+	line, breaks int64
+	column       string
+}
+
+// doubts has the first place of each kind at which rows may have been misread.
+type doubts struct{ quotedEmpty, strayQuote place }
 
 // A table is a batch in the making. One goroutine uses it at a time.
 type table struct {
@@ -52,6 +62,7 @@ type table struct {
 
 	lines  []int64
 	faults []Fault
+	doubts doubts
 	weight int
 	clean  bool // no string in the block needs its encoding checked
 
@@ -69,6 +80,7 @@ func newTable(columns []contract.Column, how conventions) *table {
 }
 
 func (t *table) begin(block []byte) {
+	t.doubts = doubts{}
 	// A longer block takes several batches, each of which would check all of it.
 	t.clean = len(block) <= blockSize && t.checkEncoding(block) == nil
 }

@@ -37,6 +37,7 @@ type job struct {
 
 	// What follows is set once parsed is closed. Lines count from the job's start.
 	batch  Batch
+	doubts doubts
 	breaks int64
 	rest   []byte // what did not fit in the batch
 	err    error
@@ -53,6 +54,10 @@ type textReader struct {
 	queue  chan *job
 	closed chan struct{}
 	close  sync.Once
+
+	quotedEmpty quotedEmpty
+	warn        func(string)
+	warned      doubts
 
 	line       int64 // on which the next job starts
 	unfinished *job
@@ -77,6 +82,7 @@ func openText(r io.Reader, f Format, c *contract.Contract, opts Options, mem mem
 		mem:       mem,
 		queue:     make(chan *job, workers),
 		closed:    closed,
+		warn:      opts.Warn,
 		line:      1,
 		namedKeys: map[string]bool{},
 	}
@@ -85,7 +91,10 @@ func openText(r io.Reader, f Format, c *contract.Contract, opts Options, mem mem
 		if err != nil {
 			return nil, err
 		}
-		d.adopt(h)
+		if err := d.adopt(h, t.in); err != nil {
+			return nil, err
+		}
+		t.quotedEmpty = d.quotedEmpty
 		t.syntax, t.line = h.syntax(), h.line
 	}
 	t.tables.New = func() any { return newTable(t.columns, d.conventions) }
@@ -169,6 +178,7 @@ func (t *textReader) parse(j *job, text []byte) {
 			used, j.breaks = used+size, j.breaks+breaks
 		}
 		j.batch, j.rest = table.finish(t.mem), text[used:]
+		j.doubts = table.doubts
 		t.tables.Put(table)
 		return nil
 	})
@@ -195,6 +205,7 @@ func (t *textReader) Next() (Batch, error) {
 		for i := range j.batch.Lines {
 			j.batch.Lines[i] += t.line
 		}
+		t.warnOnce(j.doubts)
 		t.line += j.breaks
 		if t.unfinished = j; len(j.rest) == 0 {
 			t.unfinished = nil
@@ -208,6 +219,21 @@ func (t *textReader) Next() (Batch, error) {
 		j.batch.Rows.Release()
 	}
 	return Batch{}, t.err
+}
+
+// warnOnce takes the doubts of the job that starts on t.line.
+func (t *textReader) warnOnce(found doubts) {
+	if t.warn == nil {
+		return
+	}
+	if at := found.quotedEmpty; at.column != "" && t.warned.quotedEmpty.column == "" {
+		t.warned.quotedEmpty = at
+		t.warn(t.quotedEmpty.warning(t.line+at.line, at.column))
+	}
+	if at := found.strayQuote; at.column != "" && t.warned.strayQuote.column == "" {
+		t.warned.strayQuote = at
+		t.warn(strayQuoteWarning(t.line+at.line, at.breaks, at.column))
+	}
 }
 
 // limitNames stops naming unknown keys once there are too many to be fields.

@@ -1,0 +1,110 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/holonomy-go/holonomy/app/internal/source/cell"
+	"github.com/holonomy-go/holonomy/ports"
+)
+
+// quotingSample is how many bytes of rows show how a file uses quotes. The rest
+// cannot be waited for, since rows are passed on as they are read.
+const quotingSample = 512 << 10
+
+// A quotedEmpty says what "", or a quoted null text, is in a column that holds bytes.
+type quotedEmpty struct {
+	isNull bool
+	// guessed is set if the file could mean the other, and no option has said.
+	guessed bool
+}
+
+func quotedEmptyNamed(option string) (quotedEmpty, error) {
+	switch strings.ToLower(option) {
+	case "":
+		return quotedEmpty{guessed: true}, nil
+	case "null":
+		return quotedEmpty{isNull: true}, nil
+	case "string":
+		return quotedEmpty{}, nil
+	}
+	return quotedEmpty{}, ports.Errorf(ports.ErrInvalid, "--quoted-empty is either null or string, not %q", option)
+}
+
+func (q quotedEmpty) warning(line int64, column string) string {
+	if q.isNull {
+		return fmt.Sprintf(`the file quotes every cell, so "" and any quoted --null text are read as null, `+
+			"first on line %d, column %q; say --quoted-empty string to keep them as text, or null to agree", line, column)
+	}
+	return fmt.Sprintf(`"" and any quoted --null text are kept as text, first on line %d, column %q, though the file `+
+		"has quotes that it does not need; say --quoted-empty null if they are missing values, or string to agree",
+		line, column)
+}
+
+// spellsNull reports whether a cell with this text is null if it has no quotes.
+func (c *conventions) spellsNull(text []byte) bool { return len(text) == 0 || c.isNullText(text) }
+
+// A quoteUse is what some rows show of their writer's habits.
+type quoteUse struct {
+	bare     bool // a cell has no quotes
+	bareNull bool // a null has none, so the writer can tell it from ""
+	needless bool // a cell has quotes that nothing in it calls for
+}
+
+func (u *quoteUse) observe(r *csvRow, h *header, how *conventions) {
+	for i, at := range r.cells {
+		text := r.text[at.start:at.end]
+		switch {
+		case h.targets[i] < 0:
+		case !at.quoted:
+			u.bare = true
+			u.bareNull = u.bareNull || how.spellsNull(text)
+		case !u.needless:
+			u.needless = !how.spellsNull(text) && !mayNeedQuotes(text, h.delimiter)
+		}
+	}
+}
+
+// mayNeedQuotes allows for writers that also guard spaces and the other usual delimiters.
+func mayNeedQuotes(text []byte, delimiter byte) bool {
+	return bytes.ContainsAny(text, "\"\r\n,;\t|\ufeff"+string(delimiter)) || len(cell.Trim(text)) < len(text)
+}
+
+// guessQuotedEmpty looks at the header, and at the rows that the input starts with. It consumes nothing.
+func guessQuotedEmpty(in *input, h *header, how *conventions) (quotedEmpty, error) {
+	var names, values quoteUse
+	var row csvRow
+	row.split(h.text, h.delimiter, len(h.targets))
+	names.observe(&row, h, how)
+
+	for start := 0; start < quotingSample; {
+		whole := len(in.text)
+		if !in.ended {
+			whole = wholeRows(in.text, h.delimiter)
+		}
+		for ; start < min(whole, quotingSample); start += row.size {
+			row.split(in.text[start:], h.delimiter, len(h.targets))
+			if row.count == len(h.targets) && row.broken == "" {
+				values.observe(&row, h, how)
+			}
+			if values.bareNull || names.bare && values.bare {
+				return quotedEmpty{}, nil
+			}
+		}
+		if in.ended || start >= quotingSample {
+			break
+		}
+		err := in.grow()
+		if errors.Is(err, errLongRow) { // it is reported, with its line, when the rows are read
+			break
+		} else if err != nil {
+			return quotedEmpty{}, err
+		}
+	}
+	if !names.needless && !values.needless {
+		return quotedEmpty{}, nil
+	}
+	return quotedEmpty{isNull: !names.bare && !values.bare, guessed: true}, nil
+}
