@@ -16,9 +16,8 @@ import (
 	"github.com/knadh/koanf/parsers/yaml"
 	"github.com/knadh/koanf/providers/rawbytes"
 	"github.com/knadh/koanf/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/holonomy-go/holonomy/internal/charset"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -105,10 +104,9 @@ func parseFile(path string, data []byte) (l layer, locked []string, err error) {
 }
 
 func decode(path string, data []byte) (*koanf.Koanf, error) {
-	// Windows editors and shells write byte order marks, and UTF-16.
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := charset.Decode(data)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("it %w", err)
 	}
 	var format koanf.Parser = toml.Parser()
 	if ext := strings.ToLower(filepath.Ext(path)); ext == ".yaml" || ext == ".yml" || ext == ".json" {

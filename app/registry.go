@@ -15,9 +15,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/ports"
@@ -36,7 +33,7 @@ func load[T any](path string, parse func([]byte) (*T, error)) (*T, error) {
 	}
 	defer func() { _ = f.Close() }()
 	const aboveTheParsersLimit = 64 << 20
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), aboveTheParsersLimit))
+	data, err := io.ReadAll(io.LimitReader(f, aboveTheParsersLimit))
 	if err != nil {
 		return nil, ports.Errorf(ports.ErrInvalid, "%w", err)
 	}

@@ -35,9 +35,9 @@ var (
 // The first rule that covers a package is its rule. A package with none is a breach.
 var rules = []rule{
 	{"ports", nil},
-	{"domain", []string{"ports"}},
+	{"domain", []string{"ports", "internal/charset"}},
 	{"app", []string{
-		"domain", "ports", "github.com/apache/arrow-go", "github.com/google/flatbuffers",
+		"domain", "ports", "internal/charset", "github.com/apache/arrow-go", "github.com/google/flatbuffers",
 		"github.com/klauspost/compress", "github.com/andybalholm/brotli", "github.com/pierrec/lz4",
 		"golang.org/x/sync", "golang.org/x/text",
 	}},
@@ -56,6 +56,7 @@ var rules = []rule{
 
 	{"plugins", pluginAPI},
 	{"test/contract", pluginAPI},
+	{"internal/charset", []string{"golang.org/x/text"}},
 	{"internal/testenv", nil},
 	{"internal/oidctest", nil},
 	{"internal/kmstest", []string{"ports", "cloud.google.com/go/kms", "google.golang.org"}},

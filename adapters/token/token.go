@@ -4,12 +4,14 @@ package token
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"strings"
 
 	"github.com/holonomy-go/holonomy/domain/identity"
+	"github.com/holonomy-go/holonomy/internal/charset"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -67,12 +69,16 @@ func read(name string) (string, error) {
 	}
 	defer func() { _ = f.Close() }()
 	data, err := io.ReadAll(io.LimitReader(f, maxBytes+1))
-	token := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
+	}
+	text, err := charset.Decode(data)
+	token := strings.TrimSpace(string(text))
+	switch {
 	case len(data) > maxBytes:
 		return "", errors.New("it is larger than 1 MiB")
+	case err != nil:
+		return "", fmt.Errorf("it %w", err)
 	case token == "":
 		return "", errors.New("it is empty")
 	case strings.ContainsRune(token, 0):

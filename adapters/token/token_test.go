@@ -34,6 +34,13 @@ func TestEachCallReadsAgain(t *testing.T) {
 	}
 }
 
+func TestAFileMayBeUTF16(t *testing.T) {
+	name := write(t, filepath.Join(t.TempDir(), "token"), "\xff\xfea\x00\r\x00\n\x00")
+	if got, err := New(name).Token(t.Context()); got != "a" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestAnUnusableFileIsAnError(t *testing.T) {
 	t.Setenv("HOLONOMY_JWT", "fallback")
 	dir := t.TempDir()
@@ -42,7 +49,8 @@ func TestAnUnusableFileIsAnError(t *testing.T) {
 		filepath.Join(dir, "none"),
 		filepath.Join(dir, "eyJhbGciOiJub25lIn0.eyJzdWIiOiJhIn0.SECRET"),
 		write(t, filepath.Join(dir, "empty"), " \n"),
-		write(t, filepath.Join(dir, "utf16"), "\xff\xfea\x00"),
+		write(t, filepath.Join(dir, "unmarked-utf16"), "a\x00"),
+		write(t, filepath.Join(dir, "broken-utf16"), "\xff\xfe\x00\xd8"),
 		write(t, filepath.Join(dir, "large"), strings.Repeat("SECRET", maxBytes)),
 	} {
 		got, err := New(name).Token(t.Context())

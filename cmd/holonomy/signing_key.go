@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/holonomy-go/holonomy/internal/charset"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -44,7 +45,8 @@ func readSigningKey(path string) (ed25519.PrivateKey, error) {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, ports.Errorf(ports.ErrInvalid, "the private key cannot be read: %w; %s", e.Err, next)
 	}
-	if block, _ := pem.Decode(data); block != nil {
+	text, _ := charset.Decode(data) // what cannot be decoded holds no key
+	if block, _ := pem.Decode(text); block != nil {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
 		if key, ok := parsed.(ed25519.PrivateKey); ok {
 			return key, nil

@@ -68,11 +68,14 @@ func Parse(data []byte) (*Policy, error) {
 	if err != nil {
 		return nil, ports.Errorf(ports.ErrInvalid, "invalid policy: %w", err)
 	}
-	p.document = string(data)
 	return p, nil
 }
 
 func parse(data []byte) (*Policy, error) {
+	data, err := document.Text(data)
+	if err != nil {
+		return nil, err
+	}
 	if !document.Has(data, "payload", "signature") {
 		return parseBare(data)
 	}
@@ -85,6 +88,7 @@ func parse(data []byte) (*Policy, error) {
 		return nil, fmt.Errorf(`in "payload": %w`, err)
 	}
 	p.payload, p.signature = envelope.Payload, envelope.Signature
+	p.document = string(data)
 	return p, nil
 }
 
@@ -107,7 +111,7 @@ func parseBare(data []byte) (*Policy, error) {
 	}
 	p := &Policy{
 		requiredTags: map[string]bool{}, requiredColumns: map[string]bool{}, maskedTags: map[string]bool{}, keys: map[string]string{},
-		sequence: doc.Sequence, expires: expires, payload: strings.TrimPrefix(string(data), "\ufeff"),
+		sequence: doc.Sequence, expires: expires, payload: string(data), document: string(data),
 	}
 	return p, errors.Join(p.setEncryption(doc.Encryption), p.setAccess(doc))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
+	"github.com/holonomy-go/holonomy/internal/charset"
 )
 
 // What can be wrong with a row of CSV.
@@ -159,7 +160,7 @@ func (h *header) judge(r *csvRow) (skipped bool, broken string) {
 		return false, tooFewCells
 	case r.count > len(h.targets):
 		return false, tooManyCells
-	case len(h.columns) > 1 && bytes.Equal(bytes.TrimPrefix(r.text, []byte(byteOrderMark)), h.text):
+	case len(h.columns) > 1 && bytes.Equal(bytes.TrimPrefix(r.text, []byte(charset.Mark)), h.text):
 		return false, repeatsHeader
 	}
 	return false, ""

@@ -208,3 +208,18 @@ func TestWholeRowsMayStartNearTheEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestHalfASurrogatePairIsAFault(t *testing.T) {
+	broken := func(text string) string {
+		return strings.Replace(utf16Of(text, unicode.UseBOM), "?\x00", "\x00\xd8", 1)
+	}
+	c := columns(t, "id:int64", "name:string")
+	half := "name value: has half of a UTF-16 character"
+	check(t, CSV, c, map[string]reading{
+		"half":   {text: broken("id,name\n1,a?b\n2,😀\n"), rows: list("1 null", `2 "😀"`), faults: list("2 " + half)},
+		"U+FFFD": {text: utf16Of("id,name\n1,\ufffd\n", unicode.UseBOM), rows: list("1 \"\ufffd\"")},
+	})
+	check(t, JSONL, c, map[string]reading{
+		"in JSON": {text: broken(`{"id": 1, "name": "?"}`), rows: list("1 null"), faults: list("1 " + half)},
+	})
+}

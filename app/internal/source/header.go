@@ -211,7 +211,7 @@ func (h *header) violations(input []byte, c *contract.Contract) (found []contrac
 		case target != unknown:
 			v.Column, v.Detail = c.Columns[target].Name, "appears twice"
 		case !utf8.Valid(name):
-			v.Detail = fmt.Sprintf("cell %d of the header %v", i+1, errNotUTF8)
+			v.Detail = fmt.Sprintf("cell %d of the header %v", i+1, whyNotUTF8(name))
 		case evident(h.matched, h.named, len(c.Columns)) && len(name) <= 200:
 			v.Column, v.Detail = string(name), "is not in the contract"
 		default:

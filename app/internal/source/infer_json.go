@@ -10,6 +10,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/charset"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -64,7 +65,7 @@ func (s *survey) json() ([]contract.Column, error) {
 
 func (j *jsonSurvey) observe(text []byte) (size int, breaks int64, err error) {
 	end := indexBreakOr(text, 0, '\n')
-	j.lexer = lexer{text: bytes.TrimPrefix(text[:end], []byte(byteOrderMark)), scratch: j.scratch}
+	j.lexer = lexer{text: bytes.TrimPrefix(text[:end], []byte(charset.Mark)), scratch: j.scratch}
 	first := j.peek()
 	if first == '{' {
 		j.value(&j.root)

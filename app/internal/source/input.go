@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/holonomy-go/holonomy/internal/charset"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -22,8 +22,6 @@ const (
 	blockSize = 1 << 20
 	// maxRow bounds the text of a row, without its line break.
 	maxRow = 64 << 20
-
-	byteOrderMark = "\ufeff"
 )
 
 // encodingNamed returns encoding.Nop for UTF-8, whose decoder would replace bad
@@ -67,7 +65,7 @@ func decode(caller callerReader, e encoding.Encoding) (r io.Reader, err error) {
 			return nil, blame(err)
 		}
 	}
-	return transform.NewReader(r, unicode.BOMOverride(e.NewDecoder())), nil
+	return charset.NewReader(r, e), nil
 }
 
 // callerReader marks the errors of the caller's reader, to tell them from gzip's,

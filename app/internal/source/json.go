@@ -9,6 +9,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/charset"
 )
 
 // What can be wrong with JSON, besides its syntax and its values.
@@ -26,7 +27,7 @@ const (
 func (t *table) jsonRow(text []byte) (size int, breaks int64) {
 	end := indexBreakOr(text, 0, '\n')
 	row := text[:end]
-	l := lexer{text: bytes.TrimPrefix(row, []byte(byteOrderMark)), scratch: t.scratch}
+	l := lexer{text: bytes.TrimPrefix(row, []byte(charset.Mark)), scratch: t.scratch}
 	first := l.peek()
 	if first == '{' {
 		t.object(&l, t.root)

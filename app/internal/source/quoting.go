@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
+	"github.com/holonomy-go/holonomy/internal/charset"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -67,9 +68,9 @@ func (u *quoteUse) observe(r *csvRow, h *header, how *conventions) {
 	}
 }
 
-// mayNeedQuotes allows for writers that also guard spaces and the other usual delimiters.
+// mayNeedQuotes allows for writers that also guard spaces, the other usual delimiters and "sep=".
 func mayNeedQuotes(text []byte, delimiter byte) bool {
-	return bytes.ContainsAny(text, "\"\r\n,;\t|\ufeff"+string(delimiter)) || len(cell.Trim(text)) < len(text)
+	return bytes.ContainsAny(text, "\"\r\n,;\t|="+charset.Mark+string(delimiter)) || len(cell.Trim(text)) < len(text)
 }
 
 // guessQuotedEmpty looks at the header, and at the rows that the input starts with. It consumes nothing.

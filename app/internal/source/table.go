@@ -16,6 +16,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/charset"
 )
 
 // A few bytes of text can stand for thousands of nulls, so a batch is bounded by
@@ -88,11 +89,18 @@ func (t *table) begin(block []byte) {
 func (c *conventions) checkEncoding(text []byte) error {
 	switch {
 	case !utf8.Valid(text):
-		return errNotUTF8
+		return whyNotUTF8(text)
 	case c.decoded && bytes.Contains(text, []byte("\ufffd")):
 		return errUndecoded
 	}
 	return nil
+}
+
+func whyNotUTF8(text []byte) error {
+	if bytes.Contains(text, []byte(charset.Half)) {
+		return charset.ErrHalf
+	}
+	return errNotUTF8
 }
 
 func (t *table) beginRow(line int64) {
@@ -172,7 +180,7 @@ func (t *table) add(c *column, text []byte, syntax cell.Syntax) {
 	if syntax == cell.Local && cell.LooksNull(text) {
 		err = errLooksNull
 	} else if c.Kind != scalar.String && !utf8.Valid(text) {
-		err = errNotUTF8
+		err = whyNotUTF8(text)
 	}
 	t.refuse(c, err.Error())
 }

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/holonomy-go/holonomy/internal/charset"
 )
 
 // MaxBytes is the size of the largest document.
@@ -22,12 +24,21 @@ const MaxBytes = 16 << 20
 
 const maxDepth = 200
 
-var byteOrderMark = []byte("\ufeff")
+// Text returns a document as UTF-8 with no byte order mark.
+func Text(data []byte) ([]byte, error) {
+	text, err := charset.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("it %w", err)
+	}
+	return text, nil
+}
 
 // Decode fills the struct that into points to.
 func Decode(data []byte, into any) error {
-	data = bytes.TrimPrefix(data, byteOrderMark)
+	data, err := Text(data)
 	switch {
+	case err != nil:
+		return err
 	case len(data) > MaxBytes:
 		return fmt.Errorf("it is larger than the limit of %d MiB", MaxBytes>>20)
 	case len(bytes.TrimSpace(data)) == 0:
@@ -37,7 +48,7 @@ func Decode(data []byte, into any) error {
 	}
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.UseNumber()
-	err := checkFields(dec, reflect.TypeOf(into), 0)
+	err = checkFields(dec, reflect.TypeOf(into), 0)
 	offset := dec.InputOffset()
 	if err == nil {
 		err = json.Unmarshal(data, into)
@@ -59,7 +70,8 @@ func Decode(data []byte, into any) error {
 // Has reports whether data is a JSON object with any of the named fields.
 func Has(data []byte, names ...string) bool {
 	var fields map[string]json.RawMessage
-	if len(data) > MaxBytes || json.Unmarshal(bytes.TrimPrefix(data, byteOrderMark), &fields) != nil {
+	data, err := Text(data)
+	if err != nil || len(data) > MaxBytes || json.Unmarshal(data, &fields) != nil {
 		return false
 	}
 	return slices.ContainsFunc(names, func(name string) bool { return fields[name] != nil })
