@@ -103,7 +103,7 @@ func (c Codec) decompress(dst, src []byte) (int, error) {
 	case Brotli:
 		return readAll(dst, brotli.NewReader(bytes.NewReader(src)))
 	case HadoopLZ4:
-		if hadoopFrames(dst, src) {
+		if hadoopBlocks(dst, src) {
 			return len(dst), nil
 		}
 		fallthrough // old versions of Arrow wrote a bare block under this codec's number
@@ -123,17 +123,42 @@ func readAll(dst []byte, r io.Reader) (int, error) {
 	return n + int(extra), err
 }
 
-// hadoopFrames decodes LZ4 blocks that each follow their two sizes.
-func hadoopFrames(dst, src []byte) bool {
-	for len(src) >= 8 {
-		plain, packed := uint64(binary.BigEndian.Uint32(src)), uint64(binary.BigEndian.Uint32(src[4:]))
-		if src = src[8:]; plain > uint64(len(dst)) || packed > uint64(len(src)) {
+// hadoopBlocks decodes Hadoop's framing. A block is its unpacked size and then
+// as many chunks as fill it, each of them LZ4 after its packed size.
+func hadoopBlocks(dst, src []byte) bool {
+	for len(src) > 0 {
+		size, rest, ok := cutSize(src)
+		if !ok || size > uint64(len(dst)) {
 			return false
 		}
-		if n, err := lz4.UncompressBlock(src[:packed], dst[:plain]); err != nil || uint64(n) != plain {
+		if src, ok = hadoopChunks(dst[:size], rest); !ok {
 			return false
 		}
-		dst, src = dst[plain:], src[packed:]
+		dst = dst[size:]
 	}
-	return len(dst) == 0 && len(src) == 0
+	return len(dst) == 0
+}
+
+// hadoopChunks fills one block, and returns what follows it.
+func hadoopChunks(block, src []byte) ([]byte, bool) {
+	for len(block) > 0 {
+		size, rest, ok := cutSize(src)
+		if !ok || size > uint64(len(rest)) {
+			return nil, false
+		}
+		n, err := lz4.UncompressBlock(rest[:size], block)
+		if err != nil {
+			return nil, false
+		}
+		block = block[n:]
+		src = rest[size:]
+	}
+	return src, true
+}
+
+func cutSize(src []byte) (size uint64, rest []byte, ok bool) {
+	if len(src) < 4 {
+		return 0, nil, false
+	}
+	return uint64(binary.BigEndian.Uint32(src)), src[4:], true
 }
