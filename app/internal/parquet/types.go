@@ -61,15 +61,26 @@ func leafElement(t scalar.Type) (e format.SchemaElement) {
 		set(format.Int32, &format.LogicalType{Date: empty}, format.Date)
 	case scalar.Time:
 		set(integerOf(t.Unit > scalar.Millisecond), &format.LogicalType{Time: clock})
+		e.Converted = convertedClock(format.TimeMillis, format.TimeMicros, t.Unit)
 	case scalar.Timestamp:
 		set(format.Int64, &format.LogicalType{Timestamp: clock})
-		if clock.AdjustedToUTC && t.Unit != scalar.Nanosecond {
-			e.Converted = new(format.TimestampMillis + format.ConvertedType(t.Unit/scalar.Microsecond))
-		}
+		e.Converted = convertedClock(format.TimestampMillis, format.TimestampMicros, t.Unit)
 	default:
 		set(format.ByteArray, nil)
 	}
 	return e
+}
+
+// convertedClock returns nil for nanoseconds, which have no converted type. The
+// others stand for UTC, but the format requires them of local times too.
+func convertedClock(millis, micros format.ConvertedType, unit scalar.Unit) *format.ConvertedType {
+	switch unit {
+	case scalar.Nanosecond:
+		return nil
+	case scalar.Microsecond:
+		return &micros
+	}
+	return &millis
 }
 
 func integerOf(wide bool) format.Type {
