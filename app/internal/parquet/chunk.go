@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
@@ -27,7 +26,9 @@ type Chunk struct {
 	sealer  *sealer // nil for plaintext
 	at      place
 	ordered bool // whether its statistics follow the order of its type
-	ours    bool
+
+	producer  producer
+	claimsCTR bool
 }
 
 // Chunk locates a leaf's pages. For an encrypted leaf that takes its key.
@@ -37,7 +38,8 @@ func (f *File) Chunk(group, leaf int, keys Keys) (*Chunk, error) {
 	if g.Ordinal != nil {
 		c.at.group = int(*g.Ordinal)
 	}
-	c.ours = strings.HasPrefix(f.meta.CreatedBy, "holonomy ")
+	c.producer = f.producer
+	c.claimsCTR = f.claimsCTR
 	c.ordered = leaf < len(f.meta.ColumnOrders) && f.meta.ColumnOrders[leaf].TypeDefined != nil
 	if err := f.locate(c, &g.Columns[leaf], keys); err != nil {
 		return nil, c.wrap(err)
@@ -47,6 +49,14 @@ func (f *File) Chunk(group, leaf int, keys Keys) (*Chunk, error) {
 
 func (c *Chunk) wrap(err error) error {
 	return fmt.Errorf("column %q, row group %d: %w", c.leaf.Path.String(), c.at.group, err)
+}
+
+// beyondUs is the error for something that another writer may do, and that we never do.
+func (c *Chunk) beyondUs(format string, args ...any) error {
+	if c.producer.isHolonomy() {
+		return corrupt("it is damaged: "+format, args...)
+	}
+	return unsupported(format, args...)
 }
 
 func (f *File) locate(c *Chunk, entry *format.ColumnChunk, keys Keys) error {
@@ -68,6 +78,7 @@ func (f *File) locate(c *Chunk, entry *format.ColumnChunk, keys Keys) error {
 	if c.Offset < 0 || c.Length < 0 || c.Offset > f.dataEnd || c.Length > f.dataEnd-c.Offset {
 		return corrupt("its pages would lie outside the file")
 	}
+	c.Length = min(c.Length+f.producer.uncountedBytes(), f.dataEnd-c.Offset)
 	return nil
 }
 
@@ -95,16 +106,17 @@ func (f *File) unseal(c *Chunk, entry *format.ColumnChunk, keys Keys) (err error
 // Stats returns what the footer says of a leaf that is in no list or map.
 func (c *Chunk) Stats() (stats filter.Stats) {
 	stored := c.meta.Statistics
-	if stored == nil {
+	if stored == nil || c.producer.hasWrongStatistics(c.leaf) {
 		return stats
 	}
-	if nulls := stored.NullCount; nulls != nil {
-		stats.NoNull, stats.AllNull = *nulls == 0, *nulls == c.meta.NumValues
+	if nulls := stored.NullCount; nulls != nil && !c.producer.miscountsNulls() {
+		stats.NoNull = *nulls == 0
+		stats.AllNull = *nulls == c.meta.NumValues && c.leaf.node.def > 0
 	}
 	least, greatest := c.bound(stored.Min), c.bound(stored.Max)
 	if least != nil && greatest != nil && scalar.Compare(*least, *greatest) <= 0 {
 		// Other writers pass over a NaN, where we leave the bounds out.
-		stats.Bounds, stats.NoNaN = scalar.Range{Min: least, Max: greatest}, c.ours
+		stats.Bounds, stats.NoNaN = scalar.Range{Min: least, Max: greatest}, c.producer.isHolonomy()
 	}
 	return stats
 }
@@ -112,8 +124,9 @@ func (c *Chunk) Stats() (stats filter.Stats) {
 // bound returns nil for one that is absent, or that cannot be relied on.
 func (c *Chunk) bound(plain []byte) *scalar.Value {
 	l := c.leaf
+	orderUnknown := l.Annotation == "None" && l.Physical >= format.ByteArray && !c.producer.isHolonomy()
 	if plain == nil || !c.ordered || l.Physical == format.Int96 || (l.width > 0 && len(plain) != l.width) ||
-		l.Type.Kind == scalar.Null || (l.Annotation == "None" && l.Physical >= format.ByteArray && !c.ours) { // its order is unknown
+		l.Type.Kind == scalar.Null || orderUnknown {
 		return nil
 	}
 	value := plain

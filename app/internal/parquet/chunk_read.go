@@ -53,8 +53,10 @@ func (r *chunkReader) advance() error {
 			err = r.startV1(header, body)
 		case header.Type == format.DataPageV2 && header.DataV2 != nil:
 			err = r.startV2(header, body)
+		case header.Type == format.DictionaryPage, header.Type == format.DataPage, header.Type == format.DataPageV2:
+			err = corrupt("a page header is damaged: it does not fit the page's type")
 		default:
-			err = corrupt("a page is of no known type")
+			err = r.pages.beyondUs("it has a page of type number %d", header.Type)
 		}
 		if err != nil {
 			return err
@@ -105,7 +107,7 @@ func (r *chunkReader) startV2(header format.PageHeader, body []byte) (err error)
 		return errPage
 	}
 	values := body[levels:]
-	if h.Compressed == nil || *h.Compressed {
+	if h.Compressed == nil || *h.Compressed || r.pages.producer.alwaysCompresses() {
 		if values, err = r.pages.inflate(&r.storage, values, int(header.UncompressedSize)-int(levels)); err != nil {
 			return err
 		}

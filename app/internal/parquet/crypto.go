@@ -69,9 +69,14 @@ func (s *sealer) seal(dst, plain, aad []byte) []byte {
 
 var errAuthentication = corrupt("it fails authentication: the file is damaged or has been tampered with")
 
+// isModule reports whether sealed is as long as it says, and long enough.
+func isModule(sealed []byte) bool {
+	return len(sealed) >= sealOverhead && uint64(binary.LittleEndian.Uint32(sealed)) == uint64(len(sealed)-lengthBytes)
+}
+
 // open decrypts a module in place.
 func (s *sealer) open(sealed, aad []byte) ([]byte, error) {
-	if len(sealed) < sealOverhead || uint64(binary.LittleEndian.Uint32(sealed)) != uint64(len(sealed)-lengthBytes) {
+	if !isModule(sealed) {
 		return nil, errAuthentication
 	}
 	nonce, ciphertext := sealed[lengthBytes:][:nonceBytes], sealed[lengthBytes+nonceBytes:]

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -34,6 +35,9 @@ type File struct {
 	dataEnd int64
 	footer  *sealer
 	fileAAD []byte
+
+	producer  producer
+	claimsCTR bool // whether the algorithm is said to be AES_GCM_CTR_V1
 }
 
 const trailerBytes = lengthBytes + len(magicPlain)
@@ -54,7 +58,7 @@ func FooterBytes(tail []byte, size int64) (int64, error) {
 		return 0, corrupt("its footer claims to be larger than the file")
 	}
 	if length > MaxFooterBytes {
-		return 0, corrupt("its footer claims to be larger than the limit of %d MiB", MaxFooterBytes>>20)
+		return 0, unsupported("it has a footer of over %d MiB", MaxFooterBytes>>20)
 	}
 	return length + int64(trailerBytes), nil
 }
@@ -82,6 +86,8 @@ func Open(tail []byte, size int64, keys Keys) (*File, error) {
 		return nil, err
 	}
 	f.roots, f.Leaves, f.Columns = t.roots, t.leaves, columnsOf(t.roots)
+	f.producer = parseProducer(f.meta.CreatedBy)
+	f.setCalendars()
 	return f, f.checkGroups()
 }
 
@@ -93,6 +99,9 @@ func decodeFooter(data []byte, into any) (int, error) {
 	return n, nil
 }
 
+// A file may have no key metadata, if its readers are handed the key. Damage must not pass for that.
+var errKeyMetadata = corrupt("its footer is damaged: the key metadata is missing or out of place")
+
 func (f *File) openPlain(footer []byte, keys Keys) error {
 	n, err := decodeFooter(footer, &f.meta)
 	if err != nil {
@@ -102,6 +111,9 @@ func (f *File) openPlain(footer []byte, keys Keys) error {
 	// A signature with no algorithm is what one changed byte can leave.
 	if signed := len(footer)-n == signatureBytes; signed != f.Signed {
 		return corrupt("its footer is damaged: the signature is missing or out of place")
+	}
+	if f.Signed && len(f.meta.SigningKey) == 0 && parseProducer(f.meta.CreatedBy).isHolonomy() {
+		return errKeyMetadata
 	}
 	if f.FooterKey = f.meta.SigningKey; !f.Signed || keys == nil {
 		return nil
@@ -121,6 +133,10 @@ func (f *File) openEncrypted(footer []byte, keys Keys) error {
 	if err != nil {
 		return err
 	}
+	hasStrayField := len(format.Append(nil, crypto)) != n
+	if !isModule(footer[n:]) || (len(crypto.KeyMetadata) == 0 && hasStrayField) {
+		return errKeyMetadata
+	}
 	if keys == nil {
 		return ports.Errorf(ports.ErrDenied, "its footer is encrypted, so nothing in it can be read without the footer key")
 	}
@@ -137,12 +153,10 @@ func (f *File) openEncrypted(footer []byte, keys Keys) error {
 }
 
 func (f *File) unlock(algorithm format.EncryptionAlgorithm, keys Keys) (err error) {
-	aes := algorithm.GCM
+	// Both algorithms seal a footer in the same way.
+	aes := cmp.Or(algorithm.CTR, algorithm.GCM)
+	f.claimsCTR = algorithm.CTR != nil
 	switch {
-	case algorithm.CTR != nil:
-		// Nothing authenticates the algorithm before an encrypted footer, so to read
-		// CTR would let one changed byte turn off the checks on any file's pages.
-		return corrupt("it names the algorithm AES_GCM_CTR_V1, whose pages cannot be authenticated; only AES_GCM_V1 is read")
 	case aes == nil:
 		return corrupt("its footer names no known encryption algorithm")
 	case aes.SupplyAADPrefix != nil && *aes.SupplyAADPrefix:
@@ -194,10 +208,28 @@ func (f *File) checkGroups() error {
 			}
 		}
 	}
-	if f.Rows != f.meta.NumRows {
+	// Some early writers miscounted the total, which other readers do not use.
+	if f.Rows != f.meta.NumRows && (f.producer.isHolonomy() || !f.chunksConfirmRows()) {
 		return corrupt("its footer is damaged: it counts %d rows, and its row groups %d", f.meta.NumRows, f.Rows)
 	}
 	return nil
+}
+
+// chunksConfirmRows reports whether there are row groups, and each has the values that its rows need.
+func (f *File) chunksConfirmRows() bool {
+	for _, group := range f.meta.RowGroups {
+		for i, chunk := range group.Columns {
+			if chunk.MetaData == nil { // it is encrypted
+				continue
+			}
+			values := chunk.MetaData.NumValues
+			mayHaveMore := f.Leaves[i].node.rep > 0 && group.NumRows > 0
+			if values < group.NumRows || (values > group.NumRows && !mayHaveMore) {
+				return false
+			}
+		}
+	}
+	return len(f.meta.RowGroups) > 0
 }
 
 // Metadata returns a value from the footer, or "".

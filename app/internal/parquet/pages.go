@@ -9,6 +9,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/encoding"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
+	"github.com/holonomy-go/holonomy/ports"
 )
 
 // A Fetch fills p from the file. It brings what a [Chunk]'s Data lacks.
@@ -75,12 +76,17 @@ func (r *pageReader) next() (header format.PageHeader, body []byte, err error) {
 	if err != nil {
 		return header, nil, err
 	}
+	if int64(header.CompressedSize) <= r.left() && max(header.CompressedSize, header.UncompressedSize) > maxPageBytes {
+		return header, nil, r.beyondUs("it has a page of over %d MiB", maxPageBytes>>20)
+	}
 	if body, err = r.take(int64(header.CompressedSize)); err != nil {
 		return header, nil, err
 	}
 	switch {
-	case header.UncompressedSize < 0 || header.UncompressedSize > maxPageBytes:
-		err = corrupt("a page claims to unpack to a size that is negative or over the limit of %d MiB", maxPageBytes>>20)
+	case header.UncompressedSize < 0:
+		err = corrupt("a page claims to unpack to a negative size")
+	case r.sealer != nil && r.claimsCTR:
+		err = r.refuseCTR(body, r.at.aad(pageModule))
 	case r.sealer != nil:
 		body, err = r.sealer.open(body, r.at.aad(pageModule))
 	case header.CRC != nil && uint32(*header.CRC) != crc32.ChecksumIEEE(body):
@@ -90,6 +96,17 @@ func (r *pageReader) next() (header format.PageHeader, body []byte, err error) {
 		r.at.page++
 	}
 	return header, body, err
+}
+
+// refuseCTR never reads the page. Nothing authenticates the algorithm before an
+// encrypted footer, so to read CTR would let one changed byte turn off the checks
+// on any file's pages. A page that opens as GCM shows that this was tried.
+func (r *pageReader) refuseCTR(body, aad []byte) error {
+	if _, err := r.sealer.open(body, aad); err == nil {
+		return corrupt("the file names the algorithm AES_GCM_CTR_V1, and its pages are AES_GCM_V1: it was altered")
+	}
+	return ports.Errorf(errors.ErrUnsupported,
+		"it is encrypted with AES_GCM_CTR_V1, whose pages cannot be authenticated; write it again with AES_GCM_V1")
 }
 
 func (r *pageReader) sealedHeader(header *format.PageHeader, aad []byte) error {

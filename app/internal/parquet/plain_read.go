@@ -8,7 +8,9 @@ import (
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
 
-var errOutOfRange = corrupt("a value does not fit the column's type")
+func outOfRange(t scalar.Type) error {
+	return invalidValue("a value does not fit the column's type, %s", t.Name())
+}
 
 // convert fills dst with Arrow values of a fixed width, and returns the PLAIN values after them.
 func convert(dst, plain []byte, l *Leaf) (rest []byte, err error) {
@@ -17,8 +19,11 @@ func convert(dst, plain []byte, l *Leaf) (rest []byte, err error) {
 		for value := range slices.Chunk(dst, width) {
 			var stored []byte
 			var ok bool
-			if stored, plain, ok = cutLengthPrefixed(plain); !ok || !widenDecimal(value, stored, true) {
+			if stored, plain, ok = cutLengthPrefixed(plain); !ok || len(stored) == 0 {
 				return nil, errPage
+			}
+			if !widenDecimal(value, stored, true) {
+				return nil, outOfRange(l.Type)
 			}
 		}
 		return plain, nil
@@ -47,7 +52,9 @@ func convert(dst, plain []byte, l *Leaf) (rest []byte, err error) {
 			ok = widenDecimal(dst[i*width:][:width], src[i*l.width:][:l.width], l.Physical == format.FixedLenByteArray)
 		}
 	case l.Physical == format.Int96:
-		return rest, convertInt96(view[int64](dst), src, l.Type)
+		if err := convertInt96(view[int64](dst), src, l.Type); err != nil {
+			return nil, err
+		}
 	case l.Type.Unit == l.stored.Unit || kind == scalar.Duration:
 		copy(dst, src)
 	case width == 4:
@@ -56,9 +63,9 @@ func convert(dst, plain []byte, l *Leaf) (rest []byte, err error) {
 		ok = toSeconds(view[int64](dst), view[int64](src))
 	}
 	if !ok {
-		return nil, errOutOfRange
+		return nil, outOfRange(l.Type)
 	}
-	return rest, nil
+	return rest, toGregorian(dst, l)
 }
 
 func narrow[D int8 | uint8 | int16 | uint16](dst []D, src []int32) bool {
@@ -81,9 +88,6 @@ func toSeconds[T int32 | int64](dst, millis []T) bool {
 
 // widenDecimal turns a two's complement number of any length into Arrow's.
 func widenDecimal(dst, stored []byte, bigEndian bool) bool {
-	if len(stored) == 0 {
-		return false
-	}
 	extra := stored[:max(0, len(stored)-len(dst))]
 	n := copy(dst, stored[len(extra):])
 	if bigEndian {

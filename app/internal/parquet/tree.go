@@ -19,6 +19,8 @@ type Leaf struct {
 	Annotation string
 	Type       scalar.Type
 
+	calendar calendar
+
 	index  int
 	stored scalar.Type // Type, before the Arrow schema had its say
 	width  int         // of a PLAIN value; 0 if it varies; 1 for a boolean

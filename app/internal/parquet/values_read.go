@@ -22,6 +22,9 @@ type valueDecoder struct {
 	size       int
 	longest    int
 
+	// checked is set by [Group.CheckValues]. A valid dictionary spares its pages the check.
+	checked, validDictionary bool
+
 	indexed bool
 	indices encoding.RLE[uint32]
 	plain   []byte
@@ -46,10 +49,12 @@ func (d *valueDecoder) setDictionary(plain []byte, count int) error {
 	if d.size = count; d.width() > 0 {
 		d.dictionary = make([]byte, count*d.width())
 		_, err := convert(d.dictionary, plain, d.leaf)
+		d.validDictionary = d.checked && err == nil && checkFixed(d.leaf.Type, d.dictionary) == nil
 		return err
 	}
 	d.dictionary, d.ends = make([]byte, len(plain)+shortString), make([]int32, count+1)
 	_, err := copyPlainStrings(d.dictionary, d.ends, plain, d.leaf.width)
+	d.validDictionary = d.checked && err == nil && checkStrings(d.leaf.Type, d.dictionary, d.ends) == nil
 	for i := range count {
 		d.longest = max(d.longest, int(d.ends[i+1]-d.ends[i]))
 	}
@@ -131,10 +136,24 @@ func resize(b *memory.Buffer, size int) []byte {
 }
 
 // read appends n values.
-func (d *valueDecoder) read(n int) (err error) {
+func (d *valueDecoder) read(n int) error {
 	if n == 0 {
 		return nil
 	}
+	start := d.count
+	if err := d.decode(n); err != nil {
+		return err
+	}
+	switch {
+	case !d.checked, d.indexed && d.validDictionary:
+		return nil
+	case d.width() == 0:
+		return checkStrings(d.leaf.Type, d.data.Bytes(), view[int32](d.fixed.Bytes())[start:])
+	}
+	return checkFixed(d.leaf.Type, d.fixed.Bytes()[start*d.width():])
+}
+
+func (d *valueDecoder) decode(n int) (err error) {
 	var indices []uint32
 	if d.indexed {
 		s := scratches.Get().(*scratch)
