@@ -134,7 +134,7 @@ func (r *Keyring) newKEK(ctx context.Context, scope kekScope) (secret, error) {
 // wrapped. The caller owns the result and wipes it.
 //
 // Damaged material is [ports.ErrCorrupt]. A master key that is refused or not
-// there is [ports.ErrDenied].
+// there is [ports.ErrDenied], and so is material of another shape or version.
 func (r *Keyring) Open(ctx context.Context, metadata []byte) ([]byte, error) {
 	m, err := parseMaterial(metadata)
 	if err != nil {

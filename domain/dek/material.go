@@ -1,15 +1,19 @@
 package dek
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/base64"
 	"encoding/json"
+	"regexp"
 
 	"github.com/holonomy-go/holonomy/ports"
 )
 
 const materialType = "PKMT1"
+
+var materialTypeForm = regexp.MustCompile(`^PKMT\d+$`)
 
 // material is the key metadata of the Parquet key tools, with its fields in the
 // order in which Arrow C++ writes them.
@@ -39,8 +43,15 @@ func parseMaterial(metadata []byte) (material, error) {
 	var m material
 	// The decoder's error is left out because it quotes the input, which some
 	// writers fill with the key itself.
+	err := json.Unmarshal(metadata, &m)
 	switch {
-	case json.Unmarshal(metadata, &m) != nil || m.Type != materialType || m.InternalStorage == nil:
+	case !bytes.Contains(metadata, []byte("keyMaterialType")) && !bytes.Contains(metadata, []byte(materialType)):
+		return material{}, ports.Errorf(ports.ErrDenied, "the key does not come from the Parquet key tools, so no "+
+			"KMS can unwrap it; read the file with the program that holds its key, or write it with the key tools")
+	case m.Type != materialType && materialTypeForm.MatchString(m.Type):
+		return material{}, ports.Errorf(ports.ErrDenied,
+			"the key material is of a later version of the Parquet key tools; write the file with PKMT1 material")
+	case err != nil || m.Type != materialType || m.InternalStorage == nil:
 		return material{}, damaged("it is not the PKMT1 JSON of the Parquet key tools")
 	case !*m.InternalStorage:
 		return material{}, ports.Errorf(ports.ErrDenied, "the file's key material is kept in a separate file, which Holonomy does not read; rewrite it with internal key material")

@@ -55,11 +55,11 @@ func TestWritesWhatPyArrowWrites(t *testing.T) {
 func TestDamagedMaterial(t *testing.T) {
 	edit := func(old, with string) string { return strings.Replace(pyarrowColumn, old, with, 1) }
 	for _, metadata := range []string{
-		"", "kf", "null", "[]", pyarrowColumn[:100],
-		edit("PKMT1", "PKMT2"), edit("internalStorage", "x"), edit(`"col"`, `""`), edit(`"col"`, "7"),
+		pyarrowColumn[:100], edit("keyMaterialType", "x"), edit("PKMT1", "PKMU1"),
+		edit("internalStorage", "x"), edit(`"col"`, `""`), edit(`"col"`, "7"),
 		edit("os/+", "os/A"), edit("os/+", "!"), edit("FRY6", "FRY7"), edit("FRY6", "!"), edit("0BdT", "0BdU"),
 		edit("0BdT", ""), edit("wrappedKEK", "x"), edit(`"wrappedDEK":"`, `"wrappedDEK":"AAAA","x":"`),
-		edit("0BdT", "holonomy:v2:a:b:c:0BdT"), edit("0BdT", "holonomy:v1:0BdT"), edit("0BdT", "holonomy:v1:%:b:c:0BdT"),
+		edit("0BdT", "holonomy:w1:a:b:c:0BdT"), edit("0BdT", "holonomy:v1:0BdT"), edit("0BdT", "holonomy:v1:%:b:c:0BdT"),
 		strings.Replace(pyarrowSingle, "s1f9", "AAAAs1f9", 1),
 	} {
 		if key, err := setup(t, Options{}).Open(t.Context(), []byte(metadata)); key != nil || !errors.Is(err, ports.ErrCorrupt) {
@@ -69,6 +69,25 @@ func TestDamagedMaterial(t *testing.T) {
 	_, err := MasterKeyID([]byte(`{"keyMaterialType":"PKMT1","internalStorage":false,"keyReference":"k0"}`))
 	if !errors.Is(err, ports.ErrDenied) || !strings.Contains(err.Error(), "separate file") {
 		t.Errorf("external material: got %v", err)
+	}
+}
+
+func TestMaterialOfAnotherShapeIsNotDamage(t *testing.T) {
+	for metadata, want := range map[string]string{
+		"":                  "Parquet key tools",
+		"SECRET":            "Parquet key tools",
+		"null":              "Parquet key tools",
+		"\x01\xff":          "Parquet key tools",
+		`{"key": "SECRET"}`: "Parquet key tools",
+		`{"keyMaterialType": "PKMT2", "masterKeyID": 7}`:              "later version",
+		strings.Replace(pyarrowColumn, "0BdT", "holonomy:v2:0BdT", 1): "upgrade",
+	} {
+		_, err := setup(t, Options{}).Open(t.Context(), []byte(metadata))
+		if !errors.Is(err, ports.ErrDenied) || errors.Is(err, ports.ErrCorrupt) {
+			t.Errorf("%q: got %v", metadata, err)
+		} else if !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("%q: the message is %q", metadata, err)
+		}
 	}
 }
 

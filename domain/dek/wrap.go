@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"runtime"
 	"strings"
 	"unicode/utf8"
@@ -21,6 +22,8 @@ const (
 	boundPrefix  = "holonomy:"
 	boundVersion = "v1"
 )
+
+var boundVersionForm = regexp.MustCompile(`^v\d+$`)
 
 var errNoKMS = ports.Errorf(ports.ErrInvalid, "encrypted columns need a KMS, and none is configured")
 
@@ -80,8 +83,11 @@ func splitWrapped(wrapped string) (ciphertext string, c ports.KeyContext, err er
 		return wrapped, c, nil
 	}
 	fields := strings.SplitN(rest, ":", 5)
+	if !boundVersionForm.MatchString(fields[0]) {
+		return "", c, damaged("the wrapped key has no version")
+	}
 	if fields[0] != boundVersion {
-		return "", c, damaged("the wrapped key has an unknown version; if a newer Holonomy wrote it, upgrade")
+		return "", c, ports.Errorf(ports.ErrDenied, "a newer Holonomy wrapped the key; upgrade to read it")
 	}
 	if len(fields) < 5 || fields[4] == "" {
 		return "", c, damaged("the wrapped key is cut short")

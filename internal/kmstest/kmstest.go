@@ -70,6 +70,25 @@ func Unwrap(t testing.TB, kms ports.KMS, keyID, wrapped string, bound ports.KeyC
 	}
 }
 
+// OthersAreDenied checks that kms, which is the named provider, does not take
+// the wrapped keys of the other providers for damage.
+func OthersAreDenied(t testing.TB, kms ports.KMS, provider, keyID string) {
+	t.Helper()
+	filler := strings.Repeat("A", 96)
+	for other, wrapped := range map[string]string{
+		"local": "local:v1:0123456789abcdef:" + filler,
+		"vault": "vault:v1:" + filler,
+		"azure": "azure:v1:" + strings.Repeat("0", 32) + ":" + filler,
+		"aws":   "AQICAHgA" + filler,
+		"gcp":   "CiQA" + filler,
+	} {
+		if other != provider {
+			_, err := kms.Unwrap(t.Context(), keyID, wrapped, Context)
+			Want(t, err, ports.ErrDenied, "kms.provider")
+		}
+	}
+}
+
 // Down returns the host and port of a service that hangs up on every connection.
 func Down(t testing.TB) string { return listen(t, func(net.Conn) {}) }
 

@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -130,16 +131,24 @@ func (k *KMS) Wrap(ctx context.Context, keyID string, key []byte, bound ports.Ke
 	return base64.StdEncoding.EncodeToString(out.CiphertextBlob), nil
 }
 
+// otherProviders matches text outside the alphabet of base64, and the way that
+// the ciphertexts of Google's Cloud KMS begin.
+var otherProviders = regexp.MustCompile(`[^A-Za-z0-9+/=]|^CiQA`)
+
 // Unwrap implements [ports.KMS].
 func (k *KMS) Unwrap(ctx context.Context, keyID, wrapped string, bound ports.KeyContext) ([]byte, error) {
 	master, err := parseKeyID(keyID, k.region)
 	if err != nil {
 		return nil, err
 	}
+	if otherProviders.MatchString(wrapped) {
+		return nil, ports.Errorf(ports.ErrDenied,
+			"the key was not wrapped by AWS KMS; set kms.provider to the KMS that wrapped it")
+	}
 	blob, err := base64.StdEncoding.Strict().DecodeString(wrapped)
 	pairs, ok := encryptionContext(bound)
 	if err != nil || !ok || len(blob) == 0 || len(blob) > maxBlobBytes {
-		return nil, ports.Errorf(ports.ErrCorrupt, "the key is damaged, or was not wrapped by AWS KMS; set kms.provider to the KMS that wrapped it")
+		return nil, ports.Errorf(ports.ErrCorrupt, "the wrapped key or its context is damaged")
 	}
 	limited, cancel := context.WithTimeout(ctx, k.timeout)
 	defer cancel()

@@ -79,6 +79,16 @@ func TestAContextThatJSONWouldChangeIsRefused(t *testing.T) {
 	kmstest.Want(t, err, ports.ErrCorrupt, "damaged")
 }
 
+func TestOnlyDamageIsCalledDamage(t *testing.T) {
+	k := open(t, kmstest.AWS(t, "a").URL)
+	kmstest.OthersAreDenied(t, k, "aws", "a")
+	wrapped := kmstest.Wrap(t, k, "a", kmstest.Context)
+	for _, length := range []int{9, 20, 21, len(wrapped) - 4} {
+		_, err := k.Unwrap(t.Context(), "a", wrapped[:length], kmstest.Context)
+		kmstest.Want(t, err, ports.ErrCorrupt, "")
+	}
+}
+
 func TestErrorKinds(t *testing.T) {
 	coded := func(code, message string) string { return fmt.Sprintf(`{"__type":%q,"message":%q}`, code, message) }
 	for _, c := range []struct {

@@ -119,6 +119,16 @@ func TestAContextCannotBeCutOffOrPutOn(t *testing.T) {
 	kmstest.Want(t, err, ports.ErrInvalid, "16 to 32")
 }
 
+func TestOnlyDamageIsCalledDamage(t *testing.T) {
+	_, k := start(t, "a")
+	kmstest.OthersAreDenied(t, k, "azure", "a")
+	wrapped := kmstest.Wrap(t, k, "a", kmstest.Context)
+	for _, length := range []int{9, 20, 21, len(wrapped) - 4} {
+		_, err := k.Unwrap(t.Context(), "a", wrapped[:length], kmstest.Context)
+		kmstest.Want(t, err, ports.ErrCorrupt, "")
+	}
+}
+
 func TestErrorKinds(t *testing.T) {
 	coded := func(code string) string { return fmt.Sprintf(`{"error":{"code":%q,"message":"its words"}}`, code) }
 	for _, c := range []struct {

@@ -51,7 +51,11 @@ func parseWrapped(text string) (version string, ciphertext []byte, err error) {
 			return m[1], ciphertext, nil
 		}
 	}
-	return "", nil, ports.Errorf(ports.ErrCorrupt, "the key is damaged, or was not wrapped by Key Vault; set kms.provider to the KMS that wrapped it")
+	if strings.HasPrefix(text, wrappedPrefix) {
+		return "", nil, ports.Errorf(ports.ErrCorrupt, "the wrapped key is damaged: its version or its size is wrong")
+	}
+	return "", nil, ports.Errorf(ports.ErrDenied,
+		"the key was not wrapped by Key Vault; set kms.provider to the KMS that wrapped it")
 }
 
 // versionOf stands in for the SDK's method, which panics on an id that is not a key's.

@@ -10,6 +10,7 @@ import (
 	"encoding/base64"
 	"hash/crc32"
 	"net/url"
+	"regexp"
 	"time"
 
 	"cloud.google.com/go/auth"
@@ -90,15 +91,23 @@ func (k *KMS) Wrap(ctx context.Context, keyID string, key []byte, bound ports.Ke
 	return base64.StdEncoding.EncodeToString(out.GetCiphertext()), nil
 }
 
+// otherProviders matches text outside the alphabet of base64, and the ways that
+// the ciphertexts of AWS KMS begin.
+var otherProviders = regexp.MustCompile(`[^A-Za-z0-9+/=]|^AQI[CD]AH`)
+
 // Unwrap implements [ports.KMS].
 func (k *KMS) Unwrap(ctx context.Context, keyID, wrapped string, bound ports.KeyContext) ([]byte, error) {
 	master, err := parseKeyID(keyID, k.ring)
 	if err != nil {
 		return nil, err
 	}
+	if otherProviders.MatchString(wrapped) {
+		return nil, ports.Errorf(ports.ErrDenied,
+			"the key was not wrapped by Cloud KMS; set kms.provider to the KMS that wrapped it")
+	}
 	ciphertext, err := base64.StdEncoding.Strict().DecodeString(wrapped)
 	if err != nil || len(ciphertext) == 0 || len(ciphertext) > maxCiphertextBytes {
-		return nil, ports.Errorf(ports.ErrCorrupt, "the key is damaged, or was not wrapped by Cloud KMS; set kms.provider to the KMS that wrapped it")
+		return nil, ports.Errorf(ports.ErrCorrupt, "the wrapped key is damaged: it is cut short or too long")
 	}
 	// The service takes no version here: it finds that in the ciphertext.
 	request := &kmspb.DecryptRequest{

@@ -79,6 +79,16 @@ func TestAnyClientReadsAKeyWithNoContext(t *testing.T) {
 	}
 }
 
+func TestOnlyDamageIsCalledDamage(t *testing.T) {
+	_, k := start(t)
+	kmstest.OthersAreDenied(t, k, "gcp", "a")
+	wrapped := kmstest.Wrap(t, k, "a", kmstest.Context)
+	for _, length := range []int{9, 20, 21, len(wrapped) - 4} {
+		_, err := k.Unwrap(t.Context(), "a", wrapped[:length], kmstest.Context)
+		kmstest.Want(t, err, ports.ErrCorrupt, "")
+	}
+}
+
 func TestErrorKinds(t *testing.T) {
 	for _, c := range []struct {
 		code     codes.Code

@@ -70,7 +70,7 @@ func (k *KMS) load(ctx context.Context, keyID string) (masterKey, error) {
 	k.warnIfExposed(ctx, path)
 	master, err := parseKeyFile(data)
 	if err != nil {
-		return masterKey{}, ports.Errorf(ports.ErrCorrupt, "the master key file %s %w", path, err)
+		return masterKey{}, fmt.Errorf("the master key file %s %w", path, err)
 	}
 	return master, nil
 }
@@ -80,10 +80,10 @@ func parseKeyFile(data []byte) (masterKey, error) {
 	err := json.Unmarshal(data, &file) // its error may quote the key
 	defer clear(file.Key)
 	if file.Version > keyFileVersion {
-		return masterKey{}, fmt.Errorf("has version %d; upgrade Holonomy to use it", file.Version)
+		return masterKey{}, ports.Errorf(errors.ErrUnsupported, "has version %d; upgrade Holonomy to use it", file.Version)
 	}
 	if err != nil || file.Version != keyFileVersion || len(file.Key) != masterKeyBytes || fingerprint(file.Key) != file.Fingerprint {
-		return masterKey{}, errors.New("is damaged; restore it from a backup")
+		return masterKey{}, ports.Errorf(ports.ErrCorrupt, "is damaged; restore it from a backup")
 	}
 	block, err := aes.NewCipher(file.Key)
 	if err != nil {

@@ -178,7 +178,8 @@ func TestADamagedKeyIsNeverReplaced(t *testing.T) {
 		}
 		_, err := k.Wrap(t.Context(), "a", secret, bound)
 		after, _ := os.ReadFile(k.path("a"))
-		if !errors.Is(err, ports.ErrCorrupt) || !strings.Contains(err.Error(), want) || string(after) != content {
+		kind := map[string]error{"damaged": ports.ErrCorrupt, "upgrade": errors.ErrUnsupported}[want]
+		if !errors.Is(err, kind) || !strings.Contains(err.Error(), want) || string(after) != content {
 			t.Errorf("%q: got %v and the file %q", content, err, after)
 		}
 	}

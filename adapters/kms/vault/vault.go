@@ -83,8 +83,12 @@ func (k *KMS) Wrap(ctx context.Context, keyID string, key []byte, bound ports.Ke
 
 // Unwrap implements [ports.KMS].
 func (k *KMS) Unwrap(ctx context.Context, keyID, wrapped string, bound ports.KeyContext) ([]byte, error) {
+	if !strings.HasPrefix(wrapped, "vault:") {
+		return nil, ports.Errorf(ports.ErrDenied,
+			"the key was not wrapped by Vault; set kms.provider to the KMS that wrapped it")
+	}
 	if !wrappedForm.MatchString(wrapped) {
-		return nil, ports.Errorf(ports.ErrCorrupt, "the key is damaged, or was not wrapped by Vault; set kms.provider to the KMS that wrapped it")
+		return nil, ports.Errorf(ports.ErrCorrupt, "the wrapped key is damaged: it is not in the form that Vault gives")
 	}
 	text, err := k.call(ctx, decrypt, keyID, map[string]any{"ciphertext": wrapped}, bound)
 	if err != nil {

@@ -70,6 +70,16 @@ func TestADroppedContextIsAnError(t *testing.T) {
 	}
 }
 
+func TestOnlyDamageIsCalledDamage(t *testing.T) {
+	_, k := start(t)
+	kmstest.OthersAreDenied(t, k, "vault", "a")
+	wrapped := kmstest.Wrap(t, k, "a", kmstest.Context)
+	for _, length := range []int{9, 20, 21, len(wrapped) - 4} {
+		_, err := k.Unwrap(t.Context(), "a", wrapped[:length], kmstest.Context)
+		kmstest.Want(t, err, ports.ErrCorrupt, "")
+	}
+}
+
 func TestErrorKinds(t *testing.T) {
 	said := func(words string) string { return fmt.Sprintf(`{"errors":[%q]}`, words) }
 	for _, c := range []struct {
