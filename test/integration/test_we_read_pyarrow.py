@@ -60,7 +60,7 @@ def write_ctr(**configuration):
 def test_ctr_pages_are_refused_by_name(holonomy):
     write_ctr(plaintext_footer=False)
 
-    assert b"AES_GCM_CTR_V1" in holonomy.run("read", PATH, code=5).stderr
+    assert b"AES_GCM_CTR_V1" in holonomy.run("read", PATH, code=1).stderr
 
 
 def test_ctr_pages_under_a_plaintext_footer_cannot_be_read_by_pyarrow_either(holonomy):
