@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -120,11 +122,8 @@ func (e *Engine) PublishPolicy(ctx context.Context, p *policy.Policy) error {
 				return err
 			}
 		}
-		// One that is unreadable or forged must not stand in the way of its cure.
-		if old, _ := op.registeredPolicy(); old != nil && (key == nil || old.Verify(key, time.Time{}) == nil) {
-			if err := notOlder(p, old.Sequence()); err != nil {
-				return err
-			}
+		if err := op.mayReplacePolicy(p); err != nil {
+			return err
 		}
 		if err := op.intend(); err != nil {
 			return err
@@ -138,6 +137,25 @@ func (e *Engine) PublishPolicy(ctx context.Context, p *policy.Policy) error {
 		}
 		return e.config.Registry.PublishPolicy(op.ctx, p.Document())
 	})
+}
+
+// mayReplacePolicy refuses a policy that is older than the registry's, or that cannot be compared with it.
+func (op *operation) mayReplacePolicy(p *policy.Policy) error {
+	document, err := op.config.Registry.Policy(op.ctx)
+	if errors.Is(err, ports.ErrNotFound) || errors.Is(err, fs.ErrNotExist) { // publishing makes a registry's directory
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("the registry's policy could not be read, so it is not replaced: %w", err)
+	}
+	old, err := policy.Parse(document)
+	if key := op.config.PolicyKey; err == nil && key != nil {
+		err = old.Verify(key, time.Time{})
+	}
+	if err != nil { // one that is damaged or forged must not stand in the way of its cure
+		op.warn(fmt.Sprintf("the policy that is being replaced is not valid, so its sequence does not count: %v", err))
+		return nil
+	}
+	return notOlder(p, old.Sequence())
 }
 
 // DraftPolicy returns a policy to start from, with the columns of a Parquet file or dataset.

@@ -19,10 +19,18 @@ const footerBudget = 128 << 20
 
 // A dataset is the files of a read, each with its footer verified.
 type dataset struct {
-	op         *operation
-	guard      *guard
-	typed      string
-	partitions []contract.Column
+	op      *operation
+	guard   *guard
+	typed   string
+	asFiles bool
+	// declared are the columns of the contract that a source is read under.
+	declared []contract.Column
+	// int96 is the unit of the INT96 timestamps that no contract gives one.
+	int96 scalar.Unit
+
+	isDirectory bool
+	partitions  []contract.Column
+	footerKeys  []string
 
 	files  []*surveyed
 	survey drift.Survey
@@ -49,26 +57,34 @@ type encryptedLeaf struct {
 
 // openDataset opens no file that where rules out by its directory, as long as
 // enough says that the others tell all that the read needs to know of the schema.
-func (op *operation) openDataset(at ports.Location, typed string, g *guard, where *filter.Filter, enough func(*dataset) bool) (*dataset, error) {
-	l, err := op.list(at, g.keys(op.ctx, op), func() ([]contract.Column, error) {
-		declared, err := op.registered(at.Join(""), typed)
-		if declared == nil {
-			return nil, err
+func (op *operation) openDataset(
+	blank dataset, at ports.Location, where *filter.Filter, enough func(*dataset) bool,
+) (*dataset, error) {
+	g := blank.guard
+	l, err := op.list(at, listOptions{asFiles: blank.asFiles, open: blank.open, declared: func() ([]contract.Column, error) {
+		registered, err := op.registered(at.Join(""), blank.typed)
+		if registered == nil {
+			return blank.declared, err
 		}
-		return declared.Columns, nil
-	})
+		return slices.Concat(blank.declared, registered.Columns), nil
+	}})
 	if err != nil {
 		return nil, err
 	}
+	if where != nil && g.access.Principal == "" {
+		op.warnOfTextComparisons(l, where)
+	}
 	open := func(members []*member) (*dataset, error) {
-		d := &dataset{op: op, guard: g, typed: typed, partitions: l.partitions, masks: map[string]policy.Mask{}}
-		return d, d.add(members)
+		d := blank
+		d.partitions, d.masks = l.partitions, map[string]policy.Mask{}
+		d.isDirectory = members[0].name != ""
+		return &d, d.add(members)
 	}
 	// A principal's masks depend on every file's tags, so its filter must not choose the files.
 	if where != nil && g.access.Principal == "" {
 		onPaths := where.Relax(l.partitions)
 		likely := slices.DeleteFunc(slices.Clone(l.members), func(m *member) bool {
-			return !onPaths.MayMatch(func(column contract.Path, _ scalar.Type) filter.Stats { return filter.Constant(m.values[column[0]]) })
+			return !mayHold(onPaths, m.values)
 		})
 		if len(likely) == 0 { // one file still gives the schema
 			likely = l.members[:1]
@@ -94,7 +110,11 @@ func (d *dataset) open(ctx context.Context, m *member) (*dataFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f, f.wrap(d.guard.admit(d.op, f, d.typed))
+	if err := d.guard.admit(d.op, f, d.typed); err != nil {
+		return nil, f.wrap(err)
+	}
+	d.typeInt96(f)
+	return f, nil
 }
 
 func (d *dataset) add(members []*member) error {
@@ -116,6 +136,9 @@ func (d *dataset) add(members []*member) error {
 		}
 		d.shadowed = d.shadowed || slices.ContainsFunc(d.partitions, func(p contract.Column) bool { return f.has(p.Name) })
 		d.noteEncrypted(f, known)
+		if id := f.footerKeyID(); !slices.Contains(d.footerKeys, id) {
+			d.footerKeys = append(d.footerKeys, id)
+		}
 	}
 	return nil
 }
@@ -155,7 +178,7 @@ func (d *dataset) noteEncrypted(f *dataFile, known map[string]int) {
 // reopen gives up a kept footer, or fetches the same one again.
 func (d *dataset) reopen(ctx context.Context, s *surveyed) (f *dataFile, err error) {
 	if f, s.kept = s.kept, nil; f == nil {
-		if f, err = d.op.openFile(ctx, s.member, d.guard.keys(ctx, d.op)); err != nil {
+		if f, err = d.open(ctx, s.member); err != nil {
 			return nil, err
 		}
 	}

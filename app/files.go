@@ -12,6 +12,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/app/internal/source"
+	"github.com/holonomy-go/holonomy/app/internal/tables"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/ports"
@@ -23,6 +24,8 @@ type listing struct {
 	members []*member
 	// partitions are the columns that the files' directories name.
 	partitions []contract.Column
+	// guessed are the partitions that are strings only for want of a declared type.
+	guessed []string
 }
 
 // A member is one file of a listing.
@@ -36,9 +39,20 @@ type member struct {
 
 func (m *member) String() string { return cmp.Or(m.name, m.at.String()) }
 
-// list costs one request for a file, and no listing. declared gives the columns
-// whose types the partitions should have, and after it the first file's label does.
-func (op *operation) list(at ports.Location, keys parquet.Keys, declared func() ([]contract.Column, error)) (*listing, error) {
+// listOptions say how the names below a directory are understood.
+type listOptions struct {
+	// asFiles lists a table's files as if they were a plain directory.
+	asFiles bool
+	// declared are the columns whose types the partitions should have.
+	declared func() ([]contract.Column, error)
+	// open gives a file whose label may be believed, for the other partitions' types.
+	open func(context.Context, *member) (*dataFile, error)
+	// tolerant does without those types if no file can be opened.
+	tolerant bool
+}
+
+// list costs one request for a file, and no listing.
+func (op *operation) list(at ports.Location, opts listOptions) (*listing, error) {
 	l := &listing{root: at.Join("")}
 	absent := ports.Errorf(ports.ErrNotFound, "there is no Parquet file below %s", l.root)
 	if !at.IsDir() {
@@ -60,8 +74,16 @@ func (op *operation) list(at ports.Location, keys parquet.Keys, declared func() 
 			return nil, err
 		}
 		name, below := strings.CutPrefix(o.Location.Path, l.root.Path)
+		if err := tables.RefuseMarker(l.root, name); err != nil && !opts.asFiles {
+			return nil, err
+		}
 		if below && !partition.Hidden(name) {
 			l.members = append(l.members, &member{at: l.root.Join(name), name: name, size: o.Size})
+		}
+	}
+	if len(l.members) > 0 && !opts.asFiles {
+		if err := tables.RefuseInside(op.ctx, store, l.root, withoutLinks(l.root)); err != nil {
+			return nil, err
 		}
 	}
 	slices.SortFunc(l.members, func(a, b *member) int { return strings.Compare(a.name, b.name) })
@@ -71,26 +93,7 @@ func (op *operation) list(at ports.Location, keys parquet.Keys, declared func() 
 	if len(l.members) == 0 {
 		return nil, absent
 	}
-	types, err := declared()
-	if first := l.members[0]; strings.Contains(path.Dir(first.name), "=") {
-		// If it cannot be opened, that is reported when its turn comes.
-		if o, err := op.openObject(op.ctx, first.at); err == nil {
-			first.object = o
-			if f, err := op.peek(op.ctx, first, keys); err == nil {
-				types = slices.Concat(types, f.label.partitions())
-			}
-		}
-	}
-	names := make([]string, len(l.members))
-	for i, m := range l.members {
-		names[i] = m.name
-	}
-	var values []partition.Values
-	l.partitions, values = partition.Read(names, types)
-	for i, m := range l.members {
-		m.values = values[i]
-	}
-	return l, err
+	return l, op.readPartitions(l, opts)
 }
 
 // otherFormat refuses a file such as a.csv, which would otherwise pass for damaged Parquet.

@@ -1,6 +1,8 @@
 package app
 
 import (
+	"context"
+	"regexp"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -23,6 +25,7 @@ const (
 // A gate checks a stream of batches against a contract. After the first
 // violation it lets nothing through, and only adds to its report.
 type gate struct {
+	ctx       context.Context
 	contract  *contract.Contract
 	schema    *arrow.Schema
 	checker   *columns.Checker
@@ -33,17 +36,19 @@ type gate struct {
 	// with a whole column, or cannot be stored even in a quarantine, stops the rest.
 	sift    func(part arrow.RecordBatch, bad map[int]*badRow, accept func(arrow.RecordBatch) error) error
 	stopped bool
+	// awaited are the columns that a directory's name has a value for, and no row yet.
+	awaited map[string]ports.Location
 
 	// What was learnt from the last schema.
 	matched  *arrow.Schema
 	unusable map[string]bool // columns whose values cannot be checked
 }
 
-func (e *Engine) newGate(c *contract.Contract) (*gate, error) {
+func (op *operation) newGate(c *contract.Contract) (*gate, error) {
 	checker, err := columns.NewChecker(c)
 	return &gate{
-		contract: c, schema: schema.Arrow(c.Columns), checker: checker, mem: e.config.Allocator,
-		partBytes: min(partBytes, e.config.RowGroupBytes/4+1), report: contract.ViolationError{Contract: c.Name},
+		ctx: op.ctx, contract: c, schema: schema.Arrow(c.Columns), checker: checker, mem: op.config.Allocator,
+		partBytes: min(partBytes, op.config.RowGroupBytes/4+1), report: contract.ViolationError{Contract: c.Name},
 	}, err
 }
 
@@ -71,7 +76,8 @@ func (g *gate) pass(batch source.Batch, accept func(arrow.RecordBatch) error) er
 		if err != nil {
 			return err
 		}
-		failures, err := g.checker.Check(plain)
+		g.noteValues(plain)
+		failures, err := g.checker.Check(g.ctx, plain)
 		for i := range failures {
 			g.noteFailure(&failures[i], part.Start, batch.Lines, faulty)
 		}
@@ -90,12 +96,19 @@ func (g *gate) pass(batch source.Batch, accept func(arrow.RecordBatch) error) er
 	return nil
 }
 
+var unnamedIndex = regexp.MustCompile(`^__(index_level_\d+|null_dask_index)__$`)
+
+// isUnnamedIndex knows the columns in which pandas and Dask save a frame's row labels.
+func isUnnamedIndex(c contract.Column) bool { return unnamedIndex.MatchString(c.Name) }
+
 func (g *gate) match(s *arrow.Schema) {
 	if s == g.matched || (g.matched != nil && s.Equal(g.matched)) {
 		return
 	}
 	actual := schema.Columns(s.Fields())
-	found := g.contract.Match(actual)
+	found := g.contract.Match(slices.DeleteFunc(slices.Clone(actual), func(c contract.Column) bool {
+		return isUnnamedIndex(c) && !g.schema.HasField(c.Name)
+	}))
 	g.report.Add(found...)
 	g.matched, g.unusable, g.stopped = s, map[string]bool{}, g.stopped || len(found) > 0
 	if len(found) == 0 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
@@ -41,6 +42,7 @@ func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.
 		if err != nil {
 			return err
 		}
+		c.Columns = slices.DeleteFunc(c.Columns, isUnnamedIndex)
 		for i := range c.Columns {
 			c.Columns[i].Tags = []string{contract.Unclassified}
 		}
@@ -59,7 +61,7 @@ func (op *operation) describeParquet(src Source, c *contract.Contract) error {
 	if src.Reader != nil {
 		return errParquetStream
 	}
-	found, err := op.inspect(src.URI)
+	found, err := op.inspect(src.URI, InspectOptions{AsFiles: src.AsFiles})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -12,6 +13,10 @@ import (
 	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/ports"
 )
+
+// ErrUnprotected means that a file has in plaintext what the rules say is encrypted.
+// It may be older than the rule, or forged, and so it comes with [ports.ErrCorrupt].
+var ErrUnprotected = errors.New("the file is older than that rule, or was replaced")
 
 // A guard decides whether a file can be believed, and what its reader may see.
 type guard struct {
@@ -87,7 +92,6 @@ func (g *guard) admit(op *operation, f *dataFile, typed string) error {
 }
 
 func (g *guard) check(f *parquet.File, leaves []protection, registered *contract.Contract) error {
-	const cause = "the file was replaced, or is older than that rule"
 	demands := demandsOf(registered)
 	for i, leaf := range f.Leaves {
 		if leaves[i].encrypted {
@@ -96,11 +100,14 @@ func (g *guard) check(f *parquet.File, leaves []protection, registered *contract
 		said := demands.on(leaf.Path)
 		said.Tags = append(said.Tags, leaves[i].tags...)
 		if g.policy.Requires(said) {
-			return ports.Errorf(ports.ErrCorrupt, "column %q is plaintext in it, and the policy or the registry's contract says that it is encrypted: %s", leaf.Path.String(), cause)
+			return ports.Errorf(ports.ErrCorrupt,
+				"column %q is plaintext in it, and the policy or the registry's contract says that it is encrypted: %w",
+				leaf.Path.String(), ErrUnprotected)
 		}
 	}
 	if !f.Signed && registered != nil && slices.ContainsFunc(contract.Leaves(registered.Columns), g.policy.Requires) {
-		return ports.Errorf(ports.ErrCorrupt, "it is not signed, and the registry's contract %q has encrypted columns: %s", registered.Name, cause)
+		return ports.Errorf(ports.ErrCorrupt,
+			"it is not signed, and the registry's contract %q has encrypted columns: %w", registered.Name, ErrUnprotected)
 	}
 	return nil
 }

@@ -18,7 +18,9 @@ import (
 // An input is an open [Source]. It is read on a goroutine of its own, so that
 // reading overlaps checking, and a silent pipe cannot hold up a cancellation.
 type input struct {
-	name      string
+	name string
+	// directory is the source's location, for the directories in it. It is zero for a stream.
+	directory ports.Location
 	ctx       context.Context
 	cancel    context.CancelFunc
 	encrypted []encryptedLeaf
@@ -35,15 +37,22 @@ func (op *operation) openInput(src Source, c *contract.Contract, read ReadOption
 		return nil, err
 	}
 	in := &input{name: src.name(), blocks: src.Reader != nil, batches: make(chan source.Batch)}
+	if src.Reader == nil {
+		if in.directory, err = ports.ParseLocation(src.URI, op.dir); err != nil {
+			return nil, err
+		}
+	}
 	in.ctx, in.cancel = context.WithCancel(op.ctx)
 	var open func() (source.Reader, error)
 	if format == source.Parquet {
-		open, err = op.parquetInput(in, src, read)
+		open, err = op.parquetInput(in, src, c, read)
 	} else {
 		var r io.Reader
 		r, err = op.bytesOf(in.ctx, src)
 		open = func() (source.Reader, error) {
-			return source.Open(r, format, c, src.textOptions(), op.config.Allocator)
+			opts := src.textOptions()
+			opts.Warn = func(warning string) { op.warn(in.name + ": " + warning) }
+			return source.Open(r, format, c, opts, op.config.Allocator)
 		}
 	}
 	if err != nil {
@@ -156,14 +165,20 @@ func (r *objectReader) ReadAt(p []byte, offset int64) (int, error) {
 	return copy(p, r.window[offset-r.start:]), nil
 }
 
-func (op *operation) parquetInput(in *input, src Source, opts ReadOptions) (func() (source.Reader, error), error) {
+func (op *operation) parquetInput(
+	in *input, src Source, c *contract.Contract, opts ReadOptions,
+) (func() (source.Reader, error), error) {
 	if src.Reader != nil {
 		return nil, errParquetStream
 	}
 	opts.Token, opts.Role, opts.Dir = src.Token, src.Role, op.dir
-	rows, err := op.read(in.ctx, src.URI, opts, true)
+	opts.AsFiles = src.AsFiles
+	rows, err := op.read(in.ctx, src.URI, opts, c)
 	if err != nil {
 		return nil, err
+	}
+	if rows.scan.dataset.isDirectory {
+		in.directory = in.directory.Join("")
 	}
 	in.encrypted, in.isParquet = rows.scan.dataset.encrypted, true
 	return func() (source.Reader, error) { return &rowsSource{rows: rows}, nil }, nil

@@ -22,6 +22,9 @@ type Inspection struct {
 	Bytes     int64  `json:"bytes"`
 	// Footers lists the kinds that occur: "unsigned", "signed" and "encrypted".
 	Footers []string `json:"footers"`
+	// FooterKeyIDs are the master keys of the signed and the encrypted footers.
+	// Without its footer's key, none of a file's encrypted columns can be read.
+	FooterKeyIDs []string `json:"footer_key_ids,omitempty"`
 	// Contracts names those, with their versions, that Holonomy wrote the files under.
 	Contracts []string `json:"contracts,omitempty"`
 	// Columns has each leaf once for every way in which some file stores it.
@@ -58,20 +61,36 @@ type UnreadableFile struct {
 // Inspect reads the footer of a file, or of every file in a dataset, and no data.
 // It needs a key only for an encrypted footer. If some files of a dataset cannot
 // be read, it returns what the others say along with the first one's error.
-func (e *Engine) Inspect(ctx context.Context, uri string) (found *Inspection, err error) {
+func (e *Engine) Inspect(ctx context.Context, uri string) (*Inspection, error) {
+	return e.InspectWith(ctx, uri, InspectOptions{})
+}
+
+// InspectOptions govern [Engine.InspectWith].
+type InspectOptions struct {
+	// AsFiles is as in [ReadOptions].
+	AsFiles bool
+}
+
+// InspectWith is [Engine.Inspect] with options.
+func (e *Engine) InspectWith(ctx context.Context, uri string, opts InspectOptions) (found *Inspection, err error) {
 	err = e.do(ctx, "", "", "", func(op *operation) (err error) {
-		found, err = op.inspect(uri)
+		found, err = op.inspect(uri, opts)
 		return err
 	})
 	return found, err
 }
 
-func (op *operation) inspect(uri string) (*Inspection, error) {
+func (op *operation) inspect(uri string, opts InspectOptions) (*Inspection, error) {
 	at, err := op.locate(uri)
 	if err != nil {
 		return nil, err
 	}
-	l, err := op.list(at, op.fileKeys(op.ctx), func() ([]contract.Column, error) { return nil, nil })
+	l, err := op.list(at, listOptions{
+		asFiles:  opts.AsFiles,
+		tolerant: true,
+		declared: func() ([]contract.Column, error) { return nil, nil },
+		open:     func(ctx context.Context, m *member) (*dataFile, error) { return op.peek(ctx, m, op.fileKeys(ctx)) },
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +149,7 @@ func (n *Inspection) add(f *dataFile, partitions []contract.Column, seen map[str
 		}
 	}
 	note(&n.Contracts, strings.TrimSpace(f.label.Contract+" "+f.label.Version))
+	note(&n.FooterKeyIDs, f.footerKeyID())
 	switch {
 	case f.footer.FooterEncrypted:
 		note(&n.Footers, "encrypted")

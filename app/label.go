@@ -101,3 +101,12 @@ func readLabel(f *parquet.File) (l label, leaves []protection, err error) {
 	}
 	return l, leaves, nil
 }
+
+// footerKeyID returns "" for an unsigned file, and for key metadata that is not ours to read.
+func (f *dataFile) footerKeyID() string {
+	if !f.footer.Signed {
+		return ""
+	}
+	id, _ := dek.MasterKeyID(f.footer.FooterKey)
+	return id
+}

@@ -57,18 +57,26 @@ func (s *scan) taskFor(ctx context.Context, f *dataFile, group int) (*task, erro
 		return nil, err
 	}
 	t := &task{file: f, group: group}
-	chunks, lost := map[int]*parquet.Chunk{}, map[string]bool{}
+	var chunks []*parquet.Chunk
+	var paths, lost []contract.Path
 	for i, leaf := range f.footer.Leaves {
-		if s.needs(leaf.Path) {
-			if chunks[i], err = chunkOf(i); err != nil {
-				return nil, err
-			}
-			lost[leaf.Path[0]] = lost[leaf.Path[0]] || chunks[i] == nil
+		if !s.needs(leaf.Path) {
+			continue
+		}
+		chunk, err := chunkOf(i)
+		if err != nil {
+			return nil, err
+		}
+		if chunk == nil {
+			lost = append(lost, nullPart(f.footer.Columns, leaf.Path))
+		} else {
+			chunks = append(chunks, chunk)
+			paths = append(paths, leaf.Path)
 		}
 	}
-	for i, leaf := range f.footer.Leaves {
-		if chunks[i] != nil && !lost[leaf.Path[0]] {
-			t.chunks = append(t.chunks, chunks[i])
+	for i, chunk := range chunks {
+		if !slices.ContainsFunc(lost, paths[i].Within) {
+			t.chunks = append(t.chunks, chunk)
 		}
 	}
 	if s.limit != nil && s.isFiltered() {
@@ -85,14 +93,14 @@ func (s *scan) isFiltered() bool { return s.view.where != nil || s.view.filtersR
 // chunk returns nil for a leaf that is read as nulls. The KMS is asked only once.
 func (s *scan) chunk(ctx context.Context, f *dataFile, group, leaf int) (*parquet.Chunk, error) {
 	path := f.footer.Leaves[leaf].Path
-	key := [2]string{path[0], f.leaves[leaf].keyID}
+	key := [2]string{path.Key(), f.leaves[leaf].keyID}
 	if s.denied[key] {
 		return nil, nil
 	}
 	chunk, err := f.footer.Chunk(group, leaf, s.dataset.guard.keys(ctx, s.op))
 	if s.forgives(path, err) {
 		s.denied[key] = true
-		s.op.warn(fmt.Sprintf("column %q is read as nulls: %v", path[0], err))
+		s.op.warn(fmt.Sprintf("column %q is read as nulls: %v", path.String(), err))
 		return nil, nil
 	}
 	return chunk, err

@@ -9,18 +9,21 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
+	"github.com/holonomy-go/holonomy/app/internal/tables"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
 	"github.com/holonomy-go/holonomy/domain/filter"
 	"github.com/holonomy-go/holonomy/domain/identity"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/domain/scalar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
 // ReadOptions govern one read.
 type ReadOptions struct {
-	// Columns are the top-level columns to read, in the order wanted. The default
-	// is all of them. Only their bytes are fetched, and only their keys unwrapped.
+	// Columns are the columns to read, in the order wanted. The default is all of
+	// them. A path such as "address.city" gives that column with only that field.
+	// Only their bytes are fetched, and only their keys unwrapped.
 	Columns []string
 	// Where keeps the rows that meet an SQL condition; see package filter. It may
 	// test columns that are not read.
@@ -43,26 +46,33 @@ type ReadOptions struct {
 	// NoVerify reads plaintext columns with no key at all, and so without
 	// verifying the footer.
 	NoVerify bool
+	// AsFiles reads the files of a Delta, Iceberg or Hudi table as a plain directory,
+	// with the rows that the table has deleted or replaced. Otherwise that is [ErrTable].
+	AsFiles bool
 	// Dir stands for the working directory, for a relative path.
 	Dir string
 }
+
+// ErrTable means that a directory is, holds or lies inside a table whose log says
+// which of its files count. It comes with [ports.ErrInvalid].
+var ErrTable = tables.ErrTable
 
 // Read opens a Parquet file, or the dataset of all the files below a directory.
 // Every footer is verified before Read returns. ctx governs the whole read.
 // Defer [Rows.Release].
 func (e *Engine) Read(ctx context.Context, uri string, opts ReadOptions) (*Rows, error) {
-	return e.read(ctx, uri, opts, false)
+	return e.read(ctx, uri, opts, nil)
 }
 
-// read with asSource takes a plaintext file even if its columns should be
-// encrypted, since that is what a write is for.
-func (e *Engine) read(ctx context.Context, uri string, opts ReadOptions, asSource bool) (*Rows, error) {
+// read takes a source, which has a contract, even if it is plaintext where it
+// should be encrypted, since that is what a write is for.
+func (e *Engine) read(ctx context.Context, uri string, opts ReadOptions, sourceOf *contract.Contract) (*Rows, error) {
 	if token := identity.Token(opts.UserContext); token != "" && e.config.Verifier != nil {
 		opts.Token, opts.UserContext = cmp.Or(opts.Token, token), ""
 	}
 	var s *scan
 	_, err := e.start(withToken(ctx, opts.Token), "read", opts.Purpose, opts.UserContext, func(op *operation) (err error) {
-		if s, err = op.planRead(uri, opts, asSource); err != nil {
+		if s, err = op.planRead(uri, opts, sourceOf); err != nil {
 			return err
 		}
 		return op.intend()
@@ -73,7 +83,8 @@ func (e *Engine) read(ctx context.Context, uri string, opts ReadOptions, asSourc
 	return newRows(s), nil
 }
 
-func (op *operation) planRead(uri string, opts ReadOptions, asSource bool) (*scan, error) {
+func (op *operation) planRead(uri string, opts ReadOptions, sourceOf *contract.Contract) (*scan, error) {
+	asSource := sourceOf != nil
 	op.dir = opts.Dir
 	at, err := op.locate(uri)
 	if err != nil {
@@ -93,10 +104,20 @@ func (op *operation) planRead(uri string, opts ReadOptions, asSource bool) (*sca
 		}
 	}
 	s := &scan{op: op, limit: opts.Limit, nullOnDenied: opts.NullOnDenied, denied: map[[2]string]bool{}}
-	s.dataset, err = op.openDataset(at, uri, g, where, func(d *dataset) bool {
+	blank := dataset{op: op, guard: g, typed: uri, asFiles: opts.AsFiles, int96: scalar.Nanosecond}
+	if asSource {
+		blank.declared = sourceOf.Columns
+	}
+	enough := func(d *dataset) bool {
 		_, err := d.view(opts.Columns, where)
 		return err == nil
-	})
+	}
+	s.dataset, err = op.openDataset(blank, at, where, enough)
+	if err == nil && !asSource && s.dataset.outgrowsNanoseconds(opts.Columns) {
+		op.warn("INT96 timestamps are read as microseconds, since nanoseconds hold only the years 1678 to 2261")
+		blank.int96 = scalar.Microsecond
+		s.dataset, err = op.openDataset(blank, at, where, enough)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -131,14 +152,21 @@ func (s *scan) plan(opts ReadOptions, where *filter.Filter) (err error) {
 	}
 	s.op.record.Columns, s.op.record.Masks = namesOf(s.view.stored), s.view.masks()
 	s.wanted = map[string]contract.Column{}
-	shown := slices.Clone(s.view.masker.Columns[:len(names)])
-	for i, c := range s.view.stored {
-		if s.wanted[c.Name] = c; sealed(c.Name) {
-			return ports.Errorf(ports.ErrDenied, "column %q is encrypted, so it cannot be read without verifying the file", c.Name)
+	for _, c := range s.view.stored {
+		s.wanted[c.Name] = c
+	}
+	shown := s.view.selection.narrow(nil, s.view.masker.Columns)
+	for _, leaf := range s.dataset.encrypted {
+		if opts.NoVerify && s.needs(leaf.path) {
+			return ports.Errorf(ports.ErrDenied,
+				"column %q is encrypted, so it cannot be read without verifying the file", leaf.path.String())
 		}
-		if i < len(shown) && opts.NullOnDenied && encrypted[c.Name] {
-			shown[i].Required = false
+		if opts.NullOnDenied {
+			makeNullable(shown, leaf.path)
 		}
+	}
+	if !opts.NoVerify {
+		s.op.usesKey(s.dataset.footerKeys...)
 	}
 	s.fetched, s.schema = schema.Arrow(s.view.stored), schema.Arrow(shown)
 	for _, p := range append(slices.Clip(s.view.allowed), s.view.where) {

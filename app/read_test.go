@@ -17,7 +17,7 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-func overwrite(t *testing.T, path string, content []byte) {
+func overwrite(t testing.TB, path string, content []byte) {
 	t.Helper()
 	if err := os.WriteFile(path, content, 0o600); err != nil {
 		t.Fatal(err)

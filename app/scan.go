@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"sync"
@@ -40,7 +41,7 @@ type scan struct {
 	view    *view
 	// filters has the policy's for each of the survey's groups, and last the caller's.
 	filters []columns.Filter
-	// denied has the top-level columns, with master keys, that are read as nulls.
+	// denied has the leaves, with master keys, that are read as nulls.
 	denied       map[[2]string]bool
 	nullOnDenied bool
 	// wanted are the top-level columns to fetch. fetched is their schema, and
@@ -79,10 +80,12 @@ func (s *scan) decode(ctx context.Context, t *task) error {
 		stored, err := group.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
+		} else if errors.Is(err, parquet.ErrInt96Range) {
+			return fmt.Errorf("%w; convert the file under a contract that says timestamp_us", err)
 		} else if err != nil {
 			return err
 		}
-		batch, err := s.reshape(t.file, stored)
+		batch, err := s.reshape(ctx, t.file, stored)
 		if stored.Release(); err != nil {
 			return err
 		}
@@ -96,7 +99,7 @@ func (s *scan) decode(ctx context.Context, t *task) error {
 }
 
 // reshape turns a batch as one file has it into what the caller gets.
-func (s *scan) reshape(f *dataFile, stored arrow.RecordBatch) (arrow.RecordBatch, error) {
+func (s *scan) reshape(ctx context.Context, f *dataFile, stored arrow.RecordBatch) (arrow.RecordBatch, error) {
 	mem, rows := s.op.config.Allocator, int(stored.NumRows())
 	var fields []arrow.Field
 	var arrays []arrow.Array
@@ -124,9 +127,9 @@ func (s *scan) reshape(f *dataFile, stored arrow.RecordBatch) (arrow.RecordBatch
 	batch := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))
 	for _, step := range []func() (arrow.RecordBatch, error){
 		func() (arrow.RecordBatch, error) { return columns.Conform(mem, s.fetched, batch, 0, rows) },
-		func() (arrow.RecordBatch, error) { return s.filters[f.schema].Apply(mem, s.fetched, batch) },
+		func() (arrow.RecordBatch, error) { return s.filters[f.schema].Apply(ctx, mem, s.fetched, batch) },
 		func() (arrow.RecordBatch, error) { return s.view.masker.Apply(mem, batch) },
-		func() (arrow.RecordBatch, error) { return s.filters[len(s.filters)-1].Apply(mem, s.schema, batch) },
+		func() (arrow.RecordBatch, error) { return s.filters[len(s.filters)-1].Apply(ctx, mem, s.schema, batch) },
 	} {
 		next, err := step()
 		if batch.Release(); err != nil {

@@ -35,6 +35,11 @@ type Source struct {
 	// a text file leaves open. NullTexts mean null, as an empty cell does.
 	Delimiter, Encoding, DateFormat, DecimalMark string
 	NullTexts                                    []string
+	// QuotedEmpty says what "" is in CSV: "null" or "string". The default is "null"
+	// if the file quotes every cell, and else "string".
+	QuotedEmpty string
+	// AsFiles is as in [ReadOptions].
+	AsFiles bool
 
 	// Token and Role are as in [ReadOptions]. They count only for an encrypted
 	// source, which is refused unless the policy shows its reader all of it.
@@ -60,7 +65,10 @@ func (s Source) format() (source.Format, error) {
 }
 
 func (s Source) textOptions() source.Options {
-	return source.Options{Delimiter: s.Delimiter, Encoding: s.Encoding, DateFormat: s.DateFormat, DecimalMark: s.DecimalMark, NullTexts: s.NullTexts}
+	return source.Options{
+		Delimiter: s.Delimiter, Encoding: s.Encoding, DateFormat: s.DateFormat, DecimalMark: s.DecimalMark,
+		NullTexts: s.NullTexts, QuotedEmpty: s.QuotedEmpty,
+	}
 }
 
 // moreRows is how far a stored source is checked past a write's first violation,
@@ -91,6 +99,7 @@ func (e *Engine) WriteFrom(ctx context.Context, src Source, target string, opts 
 	if err != nil {
 		return nil, err
 	}
+	p.gate.expectDirectoryValues(in.directory)
 	patience := int64(moreRows)
 	if src.Reader != nil { // its next rows may be long in coming
 		patience = 0
@@ -159,7 +168,7 @@ func (e *Engine) Validate(ctx context.Context, src Source, opts ValidateOptions)
 		if err != nil {
 			return err
 		}
-		g, err := e.newGate(found.Contract)
+		g, err := op.newGate(found.Contract)
 		if err != nil {
 			return err
 		}

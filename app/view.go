@@ -20,7 +20,9 @@ const minHashSecret = 16
 type view struct {
 	// stored are the top-level columns concerned: the caller's, and then those that are only tested.
 	stored []contract.Column
-	masker *columns.Masker
+	// selection has the leaves of those that the caller gets.
+	selection selection
+	masker    *columns.Masker
 	// allowed has the policy's filter for each of the survey's groups, or nil.
 	allowed []*filter.Predicate
 	where   *filter.Predicate
@@ -33,23 +35,23 @@ func (d *dataset) view(names []string, where *filter.Filter) (v *view, err error
 	if where != nil {
 		filters = append(filters, where)
 	}
-	all, taken := d.survey.Names(), map[string]bool{}
-	for _, name := range all {
-		taken[name] = false
+	all := d.survey.Names()
+	tops, err := topLevelNames(names, all)
+	if err != nil {
+		return nil, err
 	}
-	for _, name := range names {
-		if again, exists := taken[name]; !exists {
-			return nil, noSuchColumn(name, all)
-		} else if again {
-			return nil, ports.Errorf(ports.ErrInvalid, "column %q is asked for twice", name)
-		}
+	taken := map[string]bool{}
+	for _, name := range tops {
 		taken[name] = true
 	}
-	tested := slices.DeleteFunc(all, func(name string) bool {
+	tested := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
 		return taken[name] || !slices.ContainsFunc(filters, func(f *filter.Filter) bool { return f.Mentions(name) })
 	})
 	v = &view{}
-	if v.stored, err = d.survey.Unify(slices.Concat(names, tested)); err != nil {
+	if v.stored, err = d.survey.Unify(slices.Concat(tops, tested)); err != nil {
+		return nil, err
+	}
+	if v.selection, err = selectLeaves(names, v.stored, all); err != nil {
 		return nil, err
 	}
 	for _, group := range d.survey.Groups {
@@ -118,7 +120,8 @@ func (v *view) policyTests(leaf contract.Path) bool {
 
 // needs reports whether a leaf of one of the stored columns must be fetched.
 func (v *view) needs(leaf contract.Path) bool {
-	return v.masker.Masks[leaf.Key()] != policy.Redact || v.policyTests(leaf)
+	forCaller := v.selection[leaf.Key()] || (v.where != nil && v.where.Tests(leaf))
+	return (forCaller && v.masker.Masks[leaf.Key()] != policy.Redact) || v.policyTests(leaf)
 }
 
 // masks lists the masks that apply, by column.
@@ -148,5 +151,5 @@ func (v *view) check(d *dataset) error {
 
 // forgives reports whether a leaf whose key cannot be had may be read as nulls.
 func (s *scan) forgives(leaf contract.Path, err error) bool {
-	return s.nullOnDenied && errors.Is(err, ports.ErrDenied) && !s.view.policyTests(leaf[:1])
+	return s.nullOnDenied && errors.Is(err, ports.ErrDenied) && !s.view.policyTests(leaf)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/app/internal/source"
@@ -34,6 +35,7 @@ func (op *operation) startPipeline(plan *writePlan) (*pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
+	gate.expectDirectoryValues(plan.target)
 	if err := op.intend(); err != nil {
 		return nil, err
 	}
@@ -51,23 +53,47 @@ func (op *operation) startPipeline(plan *writePlan) (*pipeline, error) {
 	return p, nil
 }
 
-func (p *pipeline) add(batch source.Batch) error {
-	if err := context.Cause(p.op.ctx); err != nil {
-		return err
-	}
-	return parallel.Try(func() error {
-		return p.gate.pass(batch, func(part arrow.RecordBatch) error {
-			part.Retain()
-			err := parallel.Send(p.op.ctx, p.batches, part)
-			if err != nil {
-				part.Release()
-			}
+// add queues a batch whose memory nobody will overwrite.
+func (p *pipeline) add(batch source.Batch) error { return p.pass(batch, p.queue) }
+
+// addBorrowed is done with a batch's memory when it returns. The encoder takes a
+// part only once it has finished the one before, so only the last must be copied.
+func (p *pipeline) addBorrowed(batch arrow.RecordBatch) error {
+	rowsLeft := batch.NumRows()
+	return p.pass(source.Batch{Rows: batch}, func(part arrow.RecordBatch) error {
+		rowsLeft -= part.NumRows()
+		if rowsLeft > 0 {
+			return p.queue(part)
+		}
+		own, err := columns.Copy(p.op.config.Allocator, part)
+		if err != nil {
 			return err
-		})
+		}
+		defer own.Release()
+		return p.queue(own)
 	})
 }
 
+func (p *pipeline) pass(batch source.Batch, accept func(arrow.RecordBatch) error) error {
+	if err := context.Cause(p.op.ctx); err != nil {
+		return err
+	}
+	return parallel.Try(func() error { return p.gate.pass(batch, accept) })
+}
+
+func (p *pipeline) queue(part arrow.RecordBatch) error {
+	part.Retain()
+	err := parallel.Send(p.op.ctx, p.batches, part)
+	if err != nil {
+		part.Release()
+	}
+	return err
+}
+
 func (p *pipeline) commit() (*WriteResult, error) {
+	if err := p.gate.missedDirectoryValue(); err != nil {
+		return nil, p.fail(err)
+	}
 	if !p.committing {
 		p.committing = true
 		close(p.batches)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -52,8 +51,8 @@ func (e *Engine) NewWriter(ctx context.Context, target string, opts WriteOptions
 	return w, nil
 }
 
-// WriteBatch checks a batch and queues it. The caller may release the batch
-// afterwards, but must not overwrite its memory. Any error fails the Writer for good.
+// WriteBatch checks a batch and queues it. Afterwards the caller may release the
+// batch, or fill its memory again. Any error fails the Writer for good.
 func (w *Writer) WriteBatch(batch arrow.RecordBatch) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -63,7 +62,7 @@ func (w *Writer) WriteBatch(batch arrow.RecordBatch) error {
 	if batch == nil {
 		return w.fail(ports.Errorf(ports.ErrInvalid, "WriteBatch was given a nil batch"))
 	}
-	if err := cmp.Or(w.add(source.Batch{Rows: batch}), w.gate.violations()); err != nil {
+	if err := cmp.Or(w.addBorrowed(batch), w.gate.violations()); err != nil {
 		return w.fail(err)
 	}
 	return nil

@@ -26,6 +26,13 @@ func sourceFlags(flags *pflag.FlagSet, src *app.Source) {
 	flags.StringVar(&src.DateFormat, "date-format", "", "the `ORDER` of 03/04/2026: DMY or MDY")
 	flags.StringVar(&src.DecimalMark, "decimal-mark", "", "the decimal `MARK`, which settles 1,234: \".\" or \",\"")
 	flags.StringArrayVar(&src.NullTexts, "null", nil, "a `TEXT` that means null, such as NA (repeatable)")
+	flags.StringVar(&src.QuotedEmpty, "quoted-empty", "",
+		"the `MEANING` of \"\" in CSV: null or string (default: null if every cell is quoted)")
+	asFilesFlag(flags, &src.AsFiles)
+}
+
+func asFilesFlag(flags *pflag.FlagSet, asFiles *bool) {
+	flags.BoolVar(asFiles, "as-files", false, "read every file of a Delta, Iceberg or Hudi table, deleted rows too")
 }
 
 // openSource points src at an argument. Standard input and pipes, which no store

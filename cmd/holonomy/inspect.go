@@ -40,7 +40,7 @@ With -g, draft a contract instead. That also works on CSV, JSON Lines and Arrow.
 			if generate {
 				return c.generate(ctx, engine, src, args[0], output)
 			}
-			found, err := engine.Inspect(ctx, args[0])
+			found, err := engine.InspectWith(ctx, args[0], app.InspectOptions{AsFiles: src.AsFiles})
 			if found == nil {
 				return err
 			}
@@ -48,7 +48,7 @@ With -g, draft a contract instead. That also works on CSV, JSON Lines and Arrow.
 				if asJSON {
 					return console.JSON(w, found)
 				}
-				return printColumns(w, found.Columns, verbose)
+				return printColumns(w, found, verbose)
 			})
 			c.remark(found, verbose)
 			if err == nil && found.Drift && failOnDrift {
@@ -103,18 +103,23 @@ func (c *cli) remark(found *app.Inspection, verbose bool) {
 	}
 }
 
-func printColumns(w io.Writer, columns []app.ColumnInfo, verbose bool) error {
+func printColumns(w io.Writer, found *app.Inspection, verbose bool) error {
 	header := []string{"Column Name", "Physical Type", "Logical Type (Arrow)", "Encryption", "Key ID", "Tags"}
 	if !verbose {
 		header = header[:3]
 	}
 	var rows [][]string
-	for _, c := range columns {
+	for _, c := range found.Columns {
 		encryption := "plaintext"
 		if c.Encrypted {
 			encryption = "encrypted"
 		}
 		rows = append(rows, []string{c.Name, c.PhysicalType, c.LogicalType, encryption, c.KeyID, strings.Join(c.Tags, ", ")}[:len(header)])
+	}
+	if verbose {
+		for _, keyID := range found.FooterKeyIDs {
+			rows = append(rows, []string{"(footer)", "", "", strings.Join(found.Footers, ", "), keyID, ""})
+		}
 	}
 	return render.Table(w, header, rows)
 }

@@ -16,12 +16,22 @@ import (
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
 
-// null is how Hive spells a null in a directory's name.
-const null = "__HIVE_DEFAULT_PARTITION__"
+// How Hive and DuckDB spell a null in a directory's name.
+const (
+	null       = "__HIVE_DEFAULT_PARTITION__"
+	duckDBNull = "NULL"
+)
 
-// Hidden reports whether a name below a dataset's root is one that readers skip.
+// Hidden reports whether a name below a dataset's root is one that readers skip:
+// a part of it begins with . or _, and is not a partition such as _year=2020/.
 func Hidden(name string) bool {
-	return strings.Contains("/"+name, "/_") || strings.Contains("/"+name, "/.")
+	for part := range strings.SplitAfterSeq(name, "/") {
+		isPartition := strings.HasSuffix(part, "/") && strings.Contains(part, "=")
+		if strings.HasPrefix(part, ".") || (strings.HasPrefix(part, "_") && !isPartition) {
+			return true
+		}
+	}
+	return false
 }
 
 // Values are a file's partition values. A null one is absent.
@@ -31,6 +41,7 @@ type Values map[string]*scalar.Value
 // root, and each file's values. A column has its type among declared if every
 // value is of that type. Otherwise it is null if all are, int64 if all are
 // integers with no leading zero, date32 if all are dates, and else string.
+// Among values of another type than string, DuckDB's NULL is null.
 func Read(names []string, declared []contract.Column) (columns []contract.Column, values []Values) {
 	texts := map[string][]*string{} // for each column, each file's
 	values = make([]Values, len(names))
@@ -50,13 +61,72 @@ func Read(names []string, declared []contract.Column) (columns []contract.Column
 		}
 	}
 	for i, c := range columns {
-		types := []scalar.Type{{Kind: scalar.Null}, {Kind: scalar.Int64}, {Kind: scalar.Date32}, {Kind: scalar.String}}
-		if found := slices.IndexFunc(declared, func(d contract.Column) bool { return d.Name == c.Name && !d.Type.Kind.IsNested() }); found >= 0 {
-			types = slices.Insert(types, 0, declared[found].Type)
+		columns[i].Type = typeOf(c.Name, texts[c.Name], declared)
+		for file, text := range texts[c.Name] {
+			if v, _ := parse(columns[i].Type, text); v != nil {
+				values[file][c.Name] = v
+			}
 		}
-		columns[i].Type = types[slices.IndexFunc(types, func(t scalar.Type) bool { return parseAll(t, c.Name, texts[c.Name], values) })]
 	}
 	return columns, values
+}
+
+func typeOf(column string, texts []*string, declared []contract.Column) scalar.Type {
+	fits := func(t scalar.Type) bool {
+		return !slices.ContainsFunc(texts, func(text *string) bool {
+			_, ok := parse(t, text)
+			return !ok
+		})
+	}
+	i := slices.IndexFunc(declared, func(d contract.Column) bool { return d.Name == column && !d.Type.Kind.IsNested() })
+	if i >= 0 && fits(declared[i].Type) {
+		return declared[i].Type
+	}
+	var spelt []string // leaving out both spellings of null
+	onlyNulls := true
+	for _, text := range texts {
+		onlyNulls = onlyNulls && text == nil
+		if text != nil && !strings.EqualFold(*text, duckDBNull) {
+			spelt = append(spelt, *text)
+		}
+	}
+	switch {
+	case onlyNulls:
+		return scalar.Type{Kind: scalar.Null}
+	case len(spelt) == 0 || slices.Contains(spelt, ""):
+		return scalar.Type{Kind: scalar.String}
+	case !slices.ContainsFunc(spelt, func(text string) bool { return !isPlainInteger(text) }):
+		return scalar.Type{Kind: scalar.Int64}
+	case fits(scalar.Type{Kind: scalar.Date32}):
+		return scalar.Type{Kind: scalar.Date32}
+	}
+	return scalar.Type{Kind: scalar.String}
+}
+
+// isPlainInteger leaves out 007 and +49, which would not come back as they are.
+func isPlainInteger(text string) bool {
+	n, err := strconv.ParseInt(text, 10, 64)
+	return err == nil && strconv.FormatInt(n, 10) == text
+}
+
+// parse returns nil for a null.
+func parse(t scalar.Type, text *string) (v *scalar.Value, ok bool) {
+	if text == nil {
+		return nil, true
+	}
+	isText := t.Kind == scalar.String || t.Kind == scalar.Binary
+	if !isText && (*text == "" || strings.EqualFold(*text, duckDBNull)) {
+		return nil, true
+	}
+	spelling := *text
+	if t.Kind == scalar.Boolean {
+		spelling = strings.ToLower(spelling) // Python's True
+	}
+	value, err := t.Parse(spelling)
+	if err != nil || !t.Holds(value) {
+		return nil, false
+	}
+	return &value, true
 }
 
 // unescape keeps a name that was not escaped at all, such as 100%, or not as text.
@@ -65,20 +135,6 @@ func unescape(text string) string {
 		return plain
 	}
 	return text
-}
-
-func parseAll(t scalar.Type, column string, texts []*string, into []Values) bool {
-	for i, text := range texts {
-		if text == nil {
-			continue
-		}
-		v, err := t.Parse(*text)
-		if err != nil || !t.Holds(v) || (t.Kind == scalar.Int64 && strconv.FormatInt(v.Units.Num().Int64(), 10) != *text) {
-			return false
-		}
-		into[i][column] = &v
-	}
-	return true
 }
 
 // CanHold reports whether values of a type come back unchanged from a directory's name.

@@ -113,7 +113,8 @@ func (r *Registry) checkDirectory() error {
 	dir := r.root.FilePath()
 	switch info, err := os.Stat(dir); {
 	case errors.Is(err, fs.ErrNotExist):
-		return ports.Errorf(ports.ErrInvalid, "the registry directory %s does not exist; create it, or correct policy.central_bucket", dir)
+		return ports.Errorf(errors.Join(ports.ErrInvalid, fs.ErrNotExist),
+			"the registry directory %s does not exist; create it, or correct policy.central_bucket", dir)
 	case err != nil:
 		return ports.Errorf(ports.ErrInvalid, "the registry directory cannot be used: %w; correct policy.central_bucket", err)
 	case !info.IsDir():

@@ -6,6 +6,8 @@
 package automaton
 
 import (
+	"bytes"
+	"context"
 	"encoding/binary"
 	"regexp"
 	"regexp/syntax"
@@ -69,28 +71,51 @@ func Compile(pattern string) (m *Matcher, err error) {
 	return m, nil
 }
 
-// Match reports whether the expression matches anywhere in text.
-func (m *Matcher) Match(text []byte) bool {
+// Match reports whether the expression matches anywhere in text. Once ctx is
+// done it returns soon, with an answer that means nothing.
+func (m *Matcher) Match(ctx context.Context, text []byte) bool {
 	at := m.initial
 	for _, c := range text { // with no branch, the processor can go on to the next text meanwhile
 		at = at.moves[c]
 	}
 	if at == unknown {
-		return m.explore(text)
+		return m.explore(ctx, text)
 	}
 	return at.matchesHere
 }
 
-func (m *Matcher) explore(text []byte) bool {
+func (m *Matcher) explore(ctx context.Context, text []byte) bool {
 	at := m.initial
 	for _, r := range string(text) {
 		if next := at.moves[min(r, utf8.RuneSelf)]; next != unknown {
 			at = next
 		} else if at = m.move(at, r); at == unknown {
-			return m.fallback.Match(text)
+			return m.matchSlowly(ctx, text)
 		}
 	}
 	return at.matchesHere
+}
+
+// matchSlowly can take a step for each instruction and each byte.
+func (m *Matcher) matchSlowly(ctx context.Context, text []byte) bool {
+	const stepsBetweenChecks = 1 << 22
+	if len(text)*len(m.program.Inst) > stepsBetweenChecks {
+		return m.fallback.MatchReader(stoppable{ctx, bytes.NewReader(text)})
+	}
+	return ctx.Err() == nil && m.fallback.Match(text)
+}
+
+// A stoppable ends its text when its context is done.
+type stoppable struct {
+	ctx  context.Context
+	text *bytes.Reader
+}
+
+func (s stoppable) ReadRune() (r rune, size int, err error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, 0, err
+	}
+	return s.text.ReadRune()
 }
 
 // move works out and keeps a move. It returns unknown if there is no room.

@@ -16,7 +16,7 @@ func agree(t *testing.T, pattern string, texts ...string) *Matcher {
 	}
 	for _, text := range texts {
 		for range 2 { // the second time through the table
-			if err == nil && m.Match([]byte(text)) != want.MatchString(text) {
+			if err == nil && m.Match(t.Context(), []byte(text)) != want.MatchString(text) {
 				t.Fatalf("%q on %q: want %t", pattern, text, want.MatchString(text))
 			}
 		}

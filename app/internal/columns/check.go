@@ -2,6 +2,8 @@ package columns
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"slices"
 	"sort"
 
@@ -37,7 +39,7 @@ type checked struct {
 type rule struct {
 	name   contract.Rule
 	detail string
-	test   test
+	test   func(ctx context.Context, arr arrow.Array, pass []byte)
 }
 
 // NewChecker compiles the rules of a valid contract.
@@ -63,7 +65,7 @@ func compile(parent contract.Path, columns []contract.Column) (out []*checked, e
 
 func rulesOf(c *contract.Column) (rules []rule, err error) {
 	if test, detail := storable(c.Type); test != nil {
-		rules = append(rules, rule{contract.RuleValue, detail, test})
+		rules = append(rules, rule{contract.RuleValue, detail, quick(test)})
 	}
 	if c.Regex != "" {
 		test, err := matches(c.Regex)
@@ -76,32 +78,40 @@ func rulesOf(c *contract.Column) (rules []rule, err error) {
 	if err != nil {
 		return nil, err
 	} else if allowed != nil {
-		rules = append(rules, rule{contract.RuleAllowedValues, "is not among the allowed values", oneOf(c.Type, allowed)})
+		rules = append(rules, rule{contract.RuleAllowedValues, "is not among the allowed values", quick(oneOf(c.Type, allowed))})
 	}
 	bounds, err := c.Range()
 	if err != nil {
 		return nil, err
 	} else if bounds != (scalar.Range{}) {
-		rules = append(rules, rule{contract.RuleRange, "is outside the range", within(c.Type, bounds)})
+		rules = append(rules, rule{contract.RuleRange, "is outside the range", quick(within(c.Type, bounds))})
 	}
 	return rules, nil
 }
 
+// quick is for a test that is over too soon to need stopping.
+func quick(t test) func(context.Context, arrow.Array, []byte) {
+	return func(_ context.Context, arr arrow.Array, pass []byte) { t(arr, pass) }
+}
+
 // Check takes a batch that [Conform] made, and returns its failures in the contract's order.
-func (c *Checker) Check(batch arrow.RecordBatch) ([]Failure, error) {
+func (c *Checker) Check(ctx context.Context, batch arrow.RecordBatch) ([]Failure, error) {
 	found := make([][]Failure, len(c.columns))
 	err := parallel.Limit(len(found), parallel.Workers(batch.NumRows()*batch.NumCols()), func(i int) error {
-		found[i] = c.columns[i].check(batch.Column(i), func(row int) (int, bool) { return row, true })
+		found[i] = c.columns[i].check(ctx, batch.Column(i), func(row int) (int, bool) { return row, true })
 		return nil
 	})
-	return slices.Concat(found...), err
+	if err := cmp.Or(err, context.Cause(ctx)); err != nil { // a test that was stopped has failed its values
+		return nil, err
+	}
+	return slices.Concat(found...), nil
 }
 
 // A locator returns the row that an array's i-th place belongs to, and false if
 // that place is inside a null, where anything may be.
 type locator func(i int) (row int, counts bool)
 
-func (k *checked) check(arr arrow.Array, locate locator) (found []Failure) {
+func (k *checked) check(ctx context.Context, arr arrow.Array, locate locator) (found []Failure) {
 	if arr.Len() == 0 {
 		return nil
 	}
@@ -132,12 +142,12 @@ func (k *checked) check(arr arrow.Array, locate locator) (found []Failure) {
 		report(contract.RuleRequired, "is null", locate)
 	}
 	for _, r := range k.rules {
-		r.test(arr, k.pass)
+		r.test(ctx, arr, k.pass)
 		report(r.name, r.detail, locateValue)
 	}
 	children, locateChild := childrenOf(arr, locateValue)
 	for i, child := range k.children {
-		found = append(found, child.check(children[i], locateChild)...)
+		found = append(found, child.check(ctx, children[i], locateChild)...)
 	}
 	return found
 }

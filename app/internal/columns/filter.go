@@ -2,6 +2,7 @@ package columns
 
 import (
 	"bytes"
+	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -11,7 +12,7 @@ import (
 )
 
 // A Filter keeps the rows that meet a predicate. It is safe for concurrent use.
-type Filter func(batch arrow.RecordBatch, pass []byte)
+type Filter func(ctx context.Context, batch arrow.RecordBatch, pass []byte)
 
 // NewFilter compiles a predicate. For nil it returns nil, which keeps every row.
 func NewFilter(p *filter.Predicate) Filter {
@@ -27,11 +28,14 @@ func NewFilter(p *filter.Predicate) Filter {
 	}
 	// The result starts as neutral, and the first part to differ from that decides.
 	neutral := flag(p.Op == filter.All)
-	return func(batch arrow.RecordBatch, pass []byte) {
+	return func(ctx context.Context, batch arrow.RecordBatch, pass []byte) {
 		copy(pass, bytes.Repeat([]byte{neutral}, len(pass)))
 		each := make([]byte, len(pass))
 		for _, part := range parts {
-			part(batch, each)
+			if ctx.Err() != nil {
+				return
+			}
+			part(ctx, batch, each)
 			for i, v := range each {
 				pass[i] = neutral ^ ((pass[i] ^ neutral) | (v ^ neutral))
 			}
@@ -48,7 +52,7 @@ func columnFilter(p *filter.Predicate) Filter {
 		values = within(p.Type, p.Range)
 	}
 	negated := flag(p.Negated)
-	return func(batch arrow.RecordBatch, pass []byte) {
+	return func(_ context.Context, batch arrow.RecordBatch, pass []byte) {
 		arr := columnNamed(batch, p.Column[0])
 		null := make([]byte, len(pass))
 		markNulls(arr, null)
@@ -77,7 +81,9 @@ func markNulls(arr arrow.Array, null []byte) {
 }
 
 // Apply returns the rows of a plain batch that pass, with the columns of schema to.
-func (f Filter) Apply(mem memory.Allocator, to *arrow.Schema, batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+func (f Filter) Apply(
+	ctx context.Context, mem memory.Allocator, to *arrow.Schema, batch arrow.RecordBatch,
+) (arrow.RecordBatch, error) {
 	if f == nil && batch.Schema() == to {
 		batch.Retain()
 		return batch, nil
@@ -85,7 +91,10 @@ func (f Filter) Apply(mem memory.Allocator, to *arrow.Schema, batch arrow.Record
 		return Conform(mem, to, batch, 0, int(batch.NumRows()))
 	}
 	pass := make([]byte, batch.NumRows())
-	f(batch, pass)
+	f(ctx, batch, pass)
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
 	var rows selection
 	for row, passes := range pass {
 		if passes == 1 {

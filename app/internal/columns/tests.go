@@ -1,6 +1,7 @@
 package columns
 
 import (
+	"context"
 	"math"
 	"math/big"
 	"slices"
@@ -152,16 +153,16 @@ func oneOf(t scalar.Type, values []scalar.Value) test {
 	return eachText(func(v string) bool { return texts[v] })
 }
 
-func matches(pattern string) (test, error) {
+func matches(pattern string) (func(context.Context, arrow.Array, []byte), error) {
 	m, err := automaton.Compile(pattern)
 	if err != nil {
 		return nil, err
 	}
-	return func(arr arrow.Array, pass []byte) {
+	return func(ctx context.Context, arr arrow.Array, pass []byte) {
 		a := arr.(*array.String)
 		all, offsets := a.ValueBytes(), a.ValueOffsets()
 		for i := range pass {
-			pass[i] = flag(m.Match(all[offsets[i]-offsets[0] : offsets[i+1]-offsets[0]]))
+			pass[i] = flag(m.Match(ctx, all[offsets[i]-offsets[0]:offsets[i+1]-offsets[0]]))
 		}
 	}, nil
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -65,7 +66,7 @@ func dropFalseClaims(claims map[string]*contract.Column, checker *arrays.Checker
 		if err != nil {
 			return err
 		}
-		failures, err := checker.Check(part)
+		failures, err := checker.Check(context.Background(), part)
 		if part.Release(); err != nil {
 			return err
 		}

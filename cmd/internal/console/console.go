@@ -71,6 +71,11 @@ func explain(err error) (code int, hint string) {
 		return exitDenied, "check this user's permissions on that path and its directory, or use another"
 	case errors.Is(err, ports.ErrDenied):
 		return exitDenied, ""
+	case errors.Is(err, app.ErrUnprotected):
+		return exitDamaged, "if the rule is newer than the file, 'holonomy write FILE FILE' encrypts it; " +
+			"if not, find out who replaced the file"
+	case errors.Is(err, app.ErrTable):
+		return exitUsage, "name a single file, or say --as-files (in a job, as_files: true) to read every file anyway"
 	case errors.Is(err, ports.ErrCorrupt):
 		return exitDamaged, "do not trust this file; restore it, or write it again from its source"
 	case errors.Is(err, ports.ErrInvalid):
@@ -132,7 +137,8 @@ func (h warnings) Handle(_ context.Context, r slog.Record) error {
 }
 
 var flagsAsJobKeys = strings.NewReplacer(" --format", " format:", " --delimiter", " delimiter:", " --encoding", " encoding:",
-	" --date-format", " date_format:", " --decimal-mark", " decimal_mark:", " --null", " null_texts:")
+	" --date-format", " date_format:", " --decimal-mark", " decimal_mark:", " --null", " null_texts:",
+	" --quoted-empty", " quoted_empty:")
 
 // Failed says why a source was not loaded, with a job file's names for the options that may help.
 func Failed(w io.Writer, source, reason string) {
