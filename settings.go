@@ -78,6 +78,8 @@ type settings map[string]Setting
 type layer struct {
 	source, dir string
 	values      map[string]string
+	// found marks a job file, or a .holonomy.toml that nobody named.
+	found bool
 }
 
 func load(o *options) (settings, error) {
@@ -85,7 +87,7 @@ func load(o *options) (settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	higher, err := higherLayers(o, system)
+	higher, err := higherLayers(o)
 	if err != nil {
 		return nil, err
 	}
@@ -122,6 +124,9 @@ func load(o *options) (settings, error) {
 			setting.Locked = true
 		}
 		s[k.name] = setting
+		if replaced[k.name] == "" {
+			s.warnOfFound(k, layers, o.logger)
+		}
 	}
 	return s, s.checkPluginSettings()
 }
@@ -153,7 +158,7 @@ func (s settings) resolve(k key, layers []layer) (Setting, error) {
 }
 
 // higherLayers returns the sources above the system's file, lowest first.
-func higherLayers(o *options, system layer) ([]layer, error) {
+func higherLayers(o *options) ([]layer, error) {
 	user, err := readFile(userFile("config.toml"), optional)
 	if err != nil {
 		return nil, err
@@ -166,15 +171,18 @@ func higherLayers(o *options, system layer) ([]layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.configFile == "" {
-		if err := vetFound(project, []layer{system, user}, o); err != nil {
+	project.found = o.configFile == ""
+	jobs := o.jobs
+	jobs.found = true
+	layers := []layer{user, project, jobs}
+	for _, l := range layers {
+		if !l.found {
+			continue
+		}
+		if err := vetFound(l); err != nil {
 			return nil, err
 		}
 	}
-	if err := vetFound(o.jobs, []layer{system, user, project}, o); err != nil {
-		return nil, err
-	}
-	layers := []layer{user, project, o.jobs}
 	for _, k := range keys {
 		// Scripts and CI systems often give an empty variable for an unset one.
 		if value := os.Getenv(k.variable); strings.TrimSpace(value) != "" {
