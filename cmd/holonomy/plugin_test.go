@@ -62,7 +62,7 @@ func TestTheExamplePlugin(t *testing.T) {
 			}
 			env.Setenv("PLUGINS", module)
 			env.Setenv("TMPDIR", os.TempDir()) // a socket's path must be short
-			return os.CopyFS(filepath.Join(env.WorkDir, "examples"), os.DirFS(filepath.Join(root, "examples")))
+			return copyExamples(filepath.Join(root, "examples"), env.WorkDir)
 		},
 	})
 }
