@@ -37,7 +37,8 @@ var rules = []rule{
 	{"ports", nil},
 	{"domain", []string{"ports", "internal/charset"}},
 	{"app", []string{
-		"domain", "ports", "internal/charset", "github.com/apache/arrow-go", "github.com/google/flatbuffers",
+		"domain", "ports", "internal/charset", "internal/ipc",
+		"github.com/apache/arrow-go", "github.com/google/flatbuffers",
 		"github.com/klauspost/compress", "github.com/andybalholm/brotli", "github.com/pierrec/lz4",
 		"golang.org/x/sync", "golang.org/x/text",
 	}},
@@ -57,6 +58,10 @@ var rules = []rule{
 	{"plugins", pluginAPI},
 	{"test/contract", pluginAPI},
 	{"internal/charset", []string{"golang.org/x/text"}},
+	{"internal/ipc", []string{
+		"domain", "ports", "github.com/apache/arrow-go", "github.com/google/flatbuffers",
+		"github.com/klauspost/compress", "github.com/pierrec/lz4",
+	}},
 	{"internal/testenv", nil},
 	{"internal/oidctest", nil},
 	{"internal/kmstest", []string{"ports", "cloud.google.com/go/kms", "google.golang.org"}},

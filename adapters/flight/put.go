@@ -6,11 +6,10 @@ import (
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/holonomy-go/holonomy/app"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/ipc"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -25,7 +24,7 @@ type putRequest struct {
 var (
 	errNoCommit = fmt.Errorf("the stream had no commit message, so it was %w and nothing is written", app.ErrClosed)
 	errCommand  = ports.Errorf(ports.ErrInvalid, `app_metadata is either "sync" or "commit", in a message with no data`)
-	// Arrow's own errors can quote a value.
+	// Arrow's own panics can quote a value.
 	errUndecodable = ports.Errorf(ports.ErrInvalid, "the Arrow data cannot be decoded")
 )
 
@@ -61,8 +60,9 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 }
 
 func receive(stream flight.FlightService_DoPutServer, data *flight.FlightData, w *app.Writer, n *notes) (_ *app.WriteResult, err error) {
-	var d decoder
-	defer d.close()
+	// Flight's own reader checks nothing, and takes neither a message of metadata alone nor a second schema.
+	var d ipc.Decoder
+	defer d.Close()
 	for ; err == nil; data, err = stream.Recv() {
 		command := string(data.AppMetadata)
 		// Some clients would put a batch's "commit" on the schema that goes before it.
@@ -71,7 +71,7 @@ func receive(stream flight.FlightService_DoPutServer, data *flight.FlightData, w
 		}
 		switch command {
 		case "":
-			if err := d.decode(data, w); err != nil {
+			if err := write(data, &d, w); err != nil {
 				return nil, err
 			}
 		case "sync":
@@ -90,48 +90,18 @@ func receive(stream flight.FlightService_DoPutServer, data *flight.FlightData, w
 	return nil, err
 }
 
-// A decoder turns messages into batches as they come. Flight's own reader takes
-// neither a message of metadata alone nor a second schema.
-type decoder struct {
-	reader  *ipc.Reader
-	waiting []*ipc.Message
-}
-
-func (d *decoder) decode(data *flight.FlightData, w *app.Writer) (err error) {
+// write passes on the batch that a message holds, if it holds one.
+func write(data *flight.FlightData, d *ipc.Decoder, w *app.Writer) error {
 	if len(data.DataHeader) == 0 {
 		return nil
 	}
-	m := ipc.NewMessage(memory.NewBufferBytes(data.DataHeader), memory.NewBufferBytes(data.DataBody))
-	switch d.waiting = append(d.waiting, m); m.Type() {
-	case ipc.MessageDictionaryBatch:
+	batch, err := d.Decode(data.DataHeader, data.DataBody)
+	if err != nil { // the fault is in the request, and not in a stored file
+		return ports.Errorf(ports.ErrInvalid, "%v", err)
+	}
+	if batch == nil {
 		return nil
-	case ipc.MessageSchema:
-		d.close()
-		d.waiting = []*ipc.Message{m}
-		if d.reader, err = ipc.NewReaderFromMessageReader(d); err == nil {
-			return nil
-		}
-	case ipc.MessageRecordBatch:
-		if d.reader != nil && d.reader.Next() {
-			return w.WriteBatch(d.reader.RecordBatch())
-		}
 	}
-	return errUndecodable
+	defer batch.Release()
+	return w.WriteBatch(batch)
 }
-
-func (d *decoder) close() {
-	if d.reader != nil {
-		d.reader.Release()
-	}
-}
-
-func (d *decoder) Message() (m *ipc.Message, _ error) {
-	if len(d.waiting) == 0 {
-		return nil, io.ErrUnexpectedEOF
-	}
-	m, d.waiting[0], d.waiting = d.waiting[0], nil, d.waiting[1:]
-	return m, nil
-}
-
-func (*decoder) Retain()  {}
-func (*decoder) Release() {}

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/holonomy-go/holonomy/app/internal/ipc"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/ipc"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	arrays "github.com/holonomy-go/holonomy/app/internal/columns"
-	"github.com/holonomy-go/holonomy/app/internal/ipc"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/ipc"
 )
 
 // inferArrow believes that a field is not nullable only if the data bears that

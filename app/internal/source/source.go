@@ -17,8 +17,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/holonomy-go/holonomy/app/internal/ipc"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/ipc"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

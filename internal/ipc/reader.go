@@ -65,15 +65,9 @@ func (r *Reader) Next() (arrow.RecordBatch, error) {
 		r.err = cmp.Or(r.messages.err, damaged("a batch cannot be decoded"))
 		return nil, r.err
 	}
-	batch := r.decoder.RecordBatch()
-	columns := make([]arrow.Array, batch.NumCols())
-	for i, column := range batch.Columns() {
-		if columns[i], r.err = validated(column, batch.ColumnName(i), batch.NumRows()); r.err != nil {
-			return nil, r.err
-		}
-		defer columns[i].Release()
-	}
-	return array.NewRecordBatch(batch.Schema(), columns, batch.NumRows()), nil
+	var batch arrow.RecordBatch
+	batch, r.err = validatedBatch(r.decoder.RecordBatch())
+	return batch, r.err
 }
 
 // Close frees what the Reader holds. Batches that it has returned stay valid.
@@ -82,6 +76,17 @@ func (r *Reader) Close() {
 		r.decoder.Release()
 		r.decoder, r.err = nil, io.ErrClosedPipe
 	}
+}
+
+func validatedBatch(batch arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
+	columns := make([]arrow.Array, batch.NumCols())
+	for i, column := range batch.Columns() {
+		if columns[i], err = validated(column, batch.ColumnName(i), batch.NumRows()); err != nil {
+			return nil, err
+		}
+		defer columns[i].Release()
+	}
+	return array.NewRecordBatch(batch.Schema(), columns, batch.NumRows()), nil
 }
 
 // validated never passes Arrow's own message on, because that can quote a value.

@@ -1,0 +1,83 @@
+package ipc
+
+import (
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	arrowipc "github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// A Decoder is a [Reader] for messages that come already cut, as Flight sends
+// them. A new schema may come at any time. The zero value is ready for use.
+type Decoder struct {
+	decoder *arrowipc.Reader
+	waiting queue
+}
+
+// Decode takes the next message, and keeps its bytes. It returns a batch as
+// [Reader.Next] does, or nil for a schema or a dictionary. After an error the
+// Decoder can only be closed.
+func (d *Decoder) Decode(metadata, body []byte) (arrow.RecordBatch, error) {
+	if len(metadata) > maxMetadata {
+		return nil, damaged("a message has more than %d MiB of metadata", maxMetadata>>20)
+	}
+	m, err := parseMessage(slices.Clip(metadata))
+	if err != nil {
+		return nil, err
+	}
+	m.body = slices.Clip(body)
+	if err := m.checkBody(); err != nil {
+		return nil, err
+	}
+	if m.kind == arrowipc.MessageSchema {
+		return nil, d.restart(m)
+	}
+	if d.decoder == nil {
+		return nil, damaged("it does not begin with a schema")
+	}
+	d.waiting = append(d.waiting, m)
+	if m.kind == arrowipc.MessageDictionaryBatch { // Arrow reads it on its way to the next batch
+		return nil, nil
+	}
+	if !d.decoder.Next() {
+		return nil, damaged("a batch cannot be decoded")
+	}
+	return validatedBatch(d.decoder.RecordBatch())
+}
+
+func (d *Decoder) restart(schema message) error {
+	d.Close()
+	d.waiting = queue{schema}
+	decoder, err := arrowipc.NewReaderFromMessageReader(&d.waiting, arrowipc.WithEnsureNativeEndian(true))
+	if err != nil {
+		return damaged("its schema cannot be decoded")
+	}
+	d.decoder = decoder
+	return nil
+}
+
+// Close frees what the Decoder holds. Batches that it has returned stay valid.
+func (d *Decoder) Close() {
+	if d.decoder != nil {
+		d.decoder.Release()
+	}
+	*d = Decoder{}
+}
+
+// A queue feeds checked messages to Arrow's decoder.
+type queue []message
+
+func (*queue) Retain()  {}
+func (*queue) Release() {}
+
+func (q *queue) Message() (*arrowipc.Message, error) {
+	if len(*q) == 0 {
+		return nil, io.ErrUnexpectedEOF
+	}
+	next := (*q)[0]
+	(*q)[0] = message{}
+	*q = (*q)[1:]
+	return arrowipc.NewMessage(memory.NewBufferBytes(next.metadata), memory.NewBufferBytes(next.body)), nil
+}
