@@ -59,7 +59,8 @@ func TestDamagedMaterial(t *testing.T) {
 		edit("internalStorage", "x"), edit(`"col"`, `""`), edit(`"col"`, "7"),
 		edit("os/+", "os/A"), edit("os/+", "!"), edit("FRY6", "FRY7"), edit("FRY6", "!"), edit("0BdT", "0BdU"),
 		edit("0BdT", ""), edit("wrappedKEK", "x"), edit(`"wrappedDEK":"`, `"wrappedDEK":"AAAA","x":"`),
-		edit("0BdT", "holonomy:w1:a:b:c:0BdT"), edit("0BdT", "holonomy:v1:0BdT"), edit("0BdT", "holonomy:v1:%:b:c:0BdT"),
+		edit("0BdT", "holonomy:w1:a:b:c:0BdT"), edit("0BdT", "holonomy:v1:0BdT"),
+		edit("0BdT", "holonomy:v1:%:b:c:0BdT"),
 		strings.Replace(pyarrowSingle, "s1f9", "AAAAs1f9", 1),
 	} {
 		if key, err := setup(t, Options{}).Open(t.Context(), []byte(metadata)); key != nil || !errors.Is(err, ports.ErrCorrupt) {

@@ -80,7 +80,8 @@ func parseKeyFile(data []byte) (masterKey, error) {
 	err := json.Unmarshal(data, &file) // its error may quote the key
 	defer clear(file.Key)
 	if file.Version > keyFileVersion {
-		return masterKey{}, ports.Errorf(errors.ErrUnsupported, "has version %d; upgrade Holonomy to use it", file.Version)
+		return masterKey{}, ports.Errorf(errors.ErrUnsupported,
+			"has version %d; upgrade Holonomy to use it", file.Version)
 	}
 	if err != nil || file.Version != keyFileVersion || len(file.Key) != masterKeyBytes || fingerprint(file.Key) != file.Fingerprint {
 		return masterKey{}, ports.Errorf(ports.ErrCorrupt, "is damaged; restore it from a backup")

@@ -44,7 +44,8 @@ func TestAFooterOverTheLimitIsNotDamage(t *testing.T) {
 func TestDamageCannotHideTheKeyMetadata(t *testing.T) {
 	columns, batch, _ := common(1, 3)
 	for _, encrypted := range []bool{false, true} {
-		opts := WriterOptions{Columns: columns, RowGroupBytes: 1 << 20, FooterKey: keyNumber(0), EncryptFooter: encrypted}
+		opts := WriterOptions{Columns: columns, RowGroupBytes: 1 << 20, FooterKey: keyNumber(0)}
+		opts.EncryptFooter = encrypted
 		opts.LeafKeys = make([]*Key, len(contract.Leaves(columns)))
 		good := write(t, opts, batch)
 		start := bytes.LastIndex(good, opts.FooterKey.Metadata)
