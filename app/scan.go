@@ -76,6 +76,9 @@ func (s *scan) decode(ctx context.Context, t *task) error {
 	mem := s.op.config.Allocator
 	group := t.file.footer.Decode(t.group, t.chunks, func(offset int64, p []byte) error { return t.file.read(ctx, offset, p) }, mem)
 	defer group.Close()
+	if !s.dataset.guard.asSource { // the contract checks a source, and names its bad rows
+		group.CheckValues()
+	}
 	for {
 		stored, err := group.Next()
 		if errors.Is(err, io.EOF) {

@@ -58,7 +58,7 @@ func (k kms) Unwrap(_ context.Context, keyID, wrapped string, bound ports.KeyCon
 	}
 	sealed, err := base64.StdEncoding.DecodeString(wrapped)
 	if err != nil {
-		return nil, ports.Errorf(ports.ErrCorrupt, "the wrapped key is not base64")
+		return nil, ports.Errorf(ports.ErrDenied, "the wrapped key is not base64")
 	}
 	key, err := master.Open(nil, nil, sealed, bound.Bytes())
 	if err != nil {

@@ -69,3 +69,14 @@ def test_local_times_have_converted_types_and_stay_local(holonomy):
     converted = duckdb.execute("select converted_type from parquet_schema(?) where type is not null", [path])
     assert converted.fetchall() == [("TIME_MICROS",), ("TIMESTAMP_MICROS",)]
     assert duckdb.execute("from read_parquet(?)", [path]).fetchall() == [tuple(table.to_pylist()[0].values())]
+
+
+@pytest.mark.parametrize("use_dictionary", [True, False])
+@pytest.mark.parametrize("cause", INVALID)
+def test_an_invalid_value_stops_a_read(holonomy, cause, use_dictionary):
+    pq.write_table(pa.table({"c": INVALID[cause][1]}), PATH, use_dictionary=use_dictionary)
+
+    done = holonomy.run("read", PATH, "--format", "csv", code=1)
+    assert cause.encode() in done.stderr
+    assert b'column "c"' in done.stderr
+    assert b"SECRET" not in done.stdout + done.stderr

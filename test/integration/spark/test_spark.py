@@ -415,3 +415,34 @@ def test_the_variable_ranks_between_the_setting_and_the_path(home):
     printed = subprocess.check_output(["java", "-cp", jars, "Main.java", "", "echo"], env=environment, text=True)
 
     assert printed.splitlines() == ["the variable", "kms wrap --key-id=id"]
+
+
+@pytest.mark.parametrize("stored_as", ["INT96", "TIMESTAMP_MICROS"])
+def test_the_legacy_calendar_is_read_as_spark_reads_it(holonomy, spark, stored_as):
+    settings = {
+        "spark.sql.parquet.datetimeRebaseModeInWrite": "LEGACY",
+        "spark.sql.parquet.int96RebaseModeInWrite": "LEGACY",
+        "spark.sql.parquet.outputTimestampType": stored_as,
+    }
+    first = "1700-01-01" if stored_as == "INT96" else "0001-01-01"  # nanoseconds go no further back
+    days = spark.sql(
+        "select date_add(date'0001-01-01', cast(id as int)) d, array(d) nested,"
+        f" timestamp'{first} 01:02:03' + make_dt_interval(cast(id as int)) ts from range(0, 200000, 1, 1)"
+        " union all select date'1582-10-04', array(date'1582-10-15'), timestamp'2020-01-02 03:04:05'"
+    )
+    for name, value in settings.items():
+        spark.conf.set(name, value)
+    try:
+        days.write.parquet(at("legacy"))
+    finally:
+        for name in settings:
+            spark.conf.unset(name)
+
+    assert_same_values(holonomy.read("legacy/").sort_by("d"), days.toArrow().sort_by("d"))
+
+
+def test_lz4_pages_of_several_chunks(holonomy, spark):
+    rows = spark.sql("select concat('user', id, '@example.com') email from range(0, 100000, 1, 1)")
+    rows.write.option("compression", "lz4").parquet(at("lz4"))
+
+    assert_same_values(holonomy.read("lz4/"), rows.toArrow())
