@@ -25,7 +25,8 @@ import (
 type recording []*arrowflight.FlightData
 
 func (r *recording) Send(data *arrowflight.FlightData) error {
-	*r = append(*r, &arrowflight.FlightData{DataHeader: bytes.Clone(data.DataHeader), DataBody: bytes.Clone(data.DataBody)})
+	kept := &arrowflight.FlightData{DataHeader: bytes.Clone(data.DataHeader), DataBody: bytes.Clone(data.DataBody)}
+	*r = append(*r, kept)
 	return nil
 }
 

@@ -37,7 +37,8 @@ func quotedEmptyNamed(option string) (quotedEmpty, error) {
 func (q quotedEmpty) warning(line int64, column string) string {
 	if q.isNull {
 		return fmt.Sprintf(`the file quotes every cell, so "" and any quoted --null text are read as null, `+
-			"first on line %d, column %q; say --quoted-empty string to keep them as text, or null to agree", line, column)
+			"first on line %d, column %q; say --quoted-empty string to keep them as text, or null to agree",
+			line, column)
 	}
 	return fmt.Sprintf(`"" and any quoted --null text are kept as text, first on line %d, column %q, though the file `+
 		"has quotes that it does not need; say --quoted-empty null if they are missing values, or string to agree",

@@ -49,7 +49,8 @@ func (h *header) spansRows(r *csvRow, index int, how *conventions) bool {
 	}
 	count(h.resembles(r, index, text[:firstEnd], index, how))
 	count(h.resembles(r, index, text[lastStart:], 0, how))
-	for line := range bytes.FieldsFuncSeq(text[firstEnd:lastStart], func(c rune) bool { return c == '\r' || c == '\n' }) {
+	isBreak := func(c rune) bool { return c == '\r' || c == '\n' }
+	for line := range bytes.FieldsFuncSeq(text[firstEnd:lastStart], isBreak) {
 		count(bytes.Count(line, delimiter) == len(r.cells)-1 && h.resembles(r, index, line, 0, how))
 	}
 	return 2*rows > lines
