@@ -4,6 +4,7 @@ channels:
 dependencies:
   - python=3.12
   - pytest=9.1.1
+  - h2=4.4.1
   - pyarrow=23.0.1
   - libarrow-flight=23.0.1
   - python-duckdb=1.5.1
