@@ -71,6 +71,24 @@ func (s *Store) resolveNew(ctx context.Context, at ports.Location) (*target, err
 	return t, err
 }
 
+// Address returns the URL that a location leads to, or its s3:// form if that is on
+// AWS. Two spellings of one object have one address. It makes no request.
+func (s *Store) Address(ctx context.Context, at ports.Location) (string, error) {
+	t, err := s.resolve(ctx, at)
+	if err != nil {
+		return "", err
+	}
+	host, _ := hostOf(t.bucket.endpoint)
+	if host == "" || awsHost.MatchString(host) {
+		return "s3://" + t.bucket.name + "/" + t.key, nil
+	}
+	endpoint, err := ports.ParseLocation(t.bucket.endpoint, "")
+	if err != nil {
+		return "", err
+	}
+	return endpoint.Join(t.bucket.name + "/" + t.key).String(), nil
+}
+
 // locate splits a location into its bucket and its key. ambient is the SDK's endpoint.
 func locate(at ports.Location, opts Options, ambient string) (b bucket, key string, err error) {
 	b.name, key = at.Host, strings.TrimPrefix(at.Path, "/")

@@ -112,8 +112,10 @@ func TestTheBucketIsFollowedToItsRegion(t *testing.T) {
 		f.reads()
 		f.made("GET", 3)
 		f.made("HEAD", map[bool]int{false: 1}[saysWhere])
-		f.is(f.write(parse("s3://other/a"), noise(5), ifAbsent), nil)
+		f.is(f.write(parse("s3://other/a"), noise(5), replacing), nil)
 		f.made("PUT", 2)
+		f.is(f.write(parse("s3://third/a"), noise(5), ifAbsent), nil) // whose first request is a HEAD
+		f.made("PUT", 3)
 	}
 }
 
@@ -184,6 +186,28 @@ func TestBadOptions(t *testing.T) {
 	for _, opts := range []Options{{PartSize: MinPartSize - 1}, {PartSize: MaxPartSize + 1}, {Timeout: -1}} {
 		if _, err := New(opts); !errors.Is(err, ports.ErrInvalid) {
 			t.Errorf("%+v: got %v", opts, err)
+		}
+	}
+}
+
+func TestAddress(t *testing.T) {
+	for endpoint, addresses := range map[string]map[string]string{
+		"https://minio.example:9000/": {
+			"s3://lake/a%b":                             "https://minio.example:9000/lake/a%25b",
+			"https://MINIO.example:9000/lake/a%25b":     "https://minio.example:9000/lake/a%25b",
+			"r2://lake/a":                               "https://r2.example/lake/a",
+			"https://s3.eu-west-1.amazonaws.com/lake/a": "s3://lake/a",
+		},
+		"https://s3.us-east-2.amazonaws.com": {"s3://lake/a": "s3://lake/a"},
+	} {
+		f := newFake(t, func(o *Options) {
+			o.Endpoint = endpoint
+			o.R2Endpoint = "https://r2.example"
+		})
+		for uri, want := range addresses {
+			if got, err := f.store.Address(t.Context(), parse(uri)); got != want {
+				t.Errorf("%s: got %s and %v, want %s", uri, got, err, want)
+			}
 		}
 	}
 }

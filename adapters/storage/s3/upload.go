@@ -14,12 +14,19 @@ const partsInFlight = 4
 
 var errFinished = errors.New("the upload is already committed or aborted")
 
-// Create implements [ports.ObjectStore]. It makes no request. An object that fits
-// in one part is one PUT, and a larger one is a multipart upload of equal parts.
+// Create implements [ports.ObjectStore]. An object that fits in one part is one PUT,
+// and a larger one is a multipart upload of equal parts.
 func (s *Store) Create(ctx context.Context, at ports.Location, opts ports.CreateOptions) (ports.Upload, error) {
 	t, err := s.resolveNew(ctx, at)
 	if err != nil {
 		return nil, err
+	}
+	// The commit decides. This saves an upload that it would refuse, and is all the
+	// protection that there is on a server that ignores the condition.
+	if opts.IfAbsent {
+		if _, err := t.readMark(ctx); err == nil {
+			return nil, t.exists()
+		}
 	}
 	return t.newUpload(ctx, opts), nil
 }

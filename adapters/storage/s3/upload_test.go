@@ -118,6 +118,19 @@ func TestAnExistingObjectSavesTheParts(t *testing.T) {
 	f.made("begin", 0)
 }
 
+func TestAnExistingObjectIsKeptByAServerThatIgnoresTheCondition(t *testing.T) {
+	for kind, size := range commits {
+		f := newFake(t)
+		f.on(kind, func(_ int, w http.ResponseWriter, r *http.Request) {
+			r.Header.Del("If-None-Match")
+			f.answer(w, r)
+		})
+		f.set("a", noise(1))
+		f.is(f.write(at("a"), noise(size), ifAbsent), ports.ErrExists)
+		f.holds("a", noise(1))
+	}
+}
+
 func TestCompleteCanFailAfterItsStatus(t *testing.T) {
 	f := newFake(t)
 	f.on("complete", func(n int, w http.ResponseWriter, r *http.Request) {

@@ -63,11 +63,6 @@ func (w *write) put(ctx context.Context, data []byte) error {
 }
 
 func (w *write) begin(ctx context.Context) (err error) {
-	if w.ifNoneMatch != nil { // The commit decides. This only saves an upload that it would refuse.
-		if _, err := w.readMark(ctx); err == nil {
-			return w.exists()
-		}
-	}
 	w.lostBegins, err = w.retryWrite(ctx, func(ctx context.Context, c *s3.Client) error {
 		out, err := c.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
 			Bucket: &w.bucket.name, Key: &w.key, Metadata: map[string]string{markName: w.mark},
