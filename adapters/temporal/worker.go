@@ -65,9 +65,7 @@ type listing struct {
 func newActivities(engine *app.Engine, dirs []string) (*activities, error) {
 	a := &activities{
 		plan: func(ctx context.Context, job batch.Job) ([]string, error) { return batch.Plan(ctx, engine, job) },
-		load: func(ctx context.Context, job batch.Job, source string) (batch.Outcome, error) {
-			return batch.Load(ctx, engine, job, source)
-		},
+		load: (&loaders{engine: engine}).load,
 	}
 	for _, dir := range dirs {
 		at, err := ports.ParseLocation(dir, "")

@@ -34,6 +34,9 @@ type Job struct {
 	Quarantine string `json:"quarantine,omitempty"`
 	// MaxInvalid is the share of a source's rows, from 0 to 1, that may be quarantined.
 	MaxInvalid float64 `json:"max_invalid,omitempty"`
+	// OneRunAtATime promises that no two runs overlap, and so allows a target whose
+	// store cannot create an object only if it is absent.
+	OneRunAtATime bool `json:"one_run_at_a_time,omitempty"`
 
 	// These are as in [app.Source].
 	Format      string   `json:"format,omitempty"`

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -13,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/holonomy-go/holonomy/app"
-	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/stage"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -21,85 +21,125 @@ import (
 // ErrSourceChanged means that a source has other content than when it was loaded.
 var ErrSourceChanged = errors.New("has changed since it was loaded")
 
-// Load brings one source into the target. It can be repeated, interrupted and
-// run twice at once, and the target still gets each row once.
-func Load(ctx context.Context, e *app.Engine, job Job, source string) (Outcome, error) {
-	outcome := Outcome{Job: job.Name, Source: source, Status: Failed}
-	err := parallel.Try(func() error {
-		d, err := openDataset(e, job)
-		if err != nil {
-			return err
-		}
-		u := &unit{dataset: d}
-		if u.source, err = job.locate(source); err != nil {
-			return err
-		}
-		if u.id, err = d.idOf(ctx, u.source); err != nil {
-			return err
-		}
-		r, status, err := u.load(ctx)
-		if err == nil {
-			outcome = Outcome{job.Name, source, status, r.Written + r.Quarantined, r.Written, r.Quarantined, len(r.Files), ""}
-		}
-		return err
-	})
-	if err != nil {
-		outcome.Error = err.Error()
-	}
-	return outcome, err
-}
-
 // A unit is one source of a dataset.
 type unit struct {
 	*dataset
+	loader *Loader
 	source ports.Location
 	id     string
 }
 
+// load starts again each time that a rival has made a record first.
 func (u *unit) load(ctx context.Context) (*record, Status, error) {
 	for status := Skipped; ; {
-		last, done, err := u.latest(ctx, u.id)
-		if err == nil && last != nil && !done {
-			status, err = Resumed, u.finish(ctx, last)
-		}
+		s, err := u.identify(ctx)
 		if err != nil {
 			return nil, "", err
 		}
-		next, err := u.examine(ctx, last)
-		if next == nil || err != nil {
-			return last, status, err
+		u.id = s.id
+		if s.last != nil && !s.done {
+			status = Resumed
 		}
-		if err = u.stage(ctx, next); err == nil {
-			if status = Loaded; last != nil {
-				status = Replaced
-			}
-			return next, status, u.finish(ctx, next)
+		next, err := u.catchUp(ctx, s)
+		if next == nil && err == nil {
+			return s.last, status, nil
 		}
-		// A rival that won has cleared this attempt's files away, whatever error that gave.
-		winner, _, _ := u.latest(ctx, u.id)
-		if winner == nil || winner.Generation < next.Generation {
+		if err == nil {
+			err = u.commit(ctx, next)
+		}
+		switch {
+		case errors.Is(err, errSuperseded):
+		case err != nil:
 			return nil, "", err
-		}
-		// The record can be this attempt's own, if only the store's answer was lost.
-		if !slices.Equal(winner.Files, next.Files) {
-			if err := u.clear(ctx, next); err != nil {
-				return nil, "", err
-			}
+		case s.last == nil:
+			return next, Loaded, nil
+		default:
+			return next, Replaced, nil
 		}
 	}
 }
 
-// examine returns the record to make, or nil if last stands.
-func (u *unit) examine(ctx context.Context, last *record) (*record, error) {
+// catchUp makes the target agree with the newest record. It returns the record to make, or nil if that one stands.
+func (u *unit) catchUp(ctx context.Context, s state) (*record, error) {
+	if s.last == nil {
+		return u.describe(ctx, nil)
+	}
+	var err error
+	if !s.done {
+		err = u.finish(ctx, s.last)
+	}
+	if err == nil {
+		err = u.verify(ctx, s.last)
+	}
+	if missing, ok := errors.AsType[missingFile](err); ok {
+		return u.repair(ctx, s, missing)
+	} else if err != nil {
+		return nil, err
+	}
+	return u.examine(ctx, s.last)
+}
+
+// repair returns the record that loads a source again. A file that was once in
+// place may have been removed on purpose, so that takes a job that replaces.
+func (u *unit) repair(ctx context.Context, s state, missing missingFile) (*record, error) {
+	if s.done && !u.job.Replace {
+		return nil, ports.Errorf(ports.ErrNotFound, "%v, and held rows of this source; restore it, say "+
+			"on_change: replace to load the source again, or take the source away if those rows are to stay out", missing)
+	}
+	next, err := u.describe(ctx, s.last)
+	if errors.Is(err, ports.ErrNotFound) {
+		return nil, ports.Errorf(ports.ErrNotFound, "%v, and so is its source; put the source back and run again", missing)
+	} else if err != nil {
+		return nil, err
+	}
+	if next.SHA256 != s.last.SHA256 {
+		return next, u.mayReplace(s.last, next)
+	}
+	return next, nil
+}
+
+// commit stages a record's files, makes it and finishes it.
+func (u *unit) commit(ctx context.Context, next *record) error {
+	err := u.stage(ctx, next)
+	if err == nil {
+		err = u.finish(ctx, next)
+		if missing, ok := errors.AsType[missingFile](err); ok {
+			return ports.Errorf(ports.ErrChanged, "%s was removed before it was published; run again", missing.at)
+		}
+		return err
+	}
+	// A rival that won has cleared this attempt's files away, whatever error that gave.
+	s, _ := u.latest(ctx, u.id)
+	if s.last == nil || s.last.Generation < next.Generation {
+		return err
+	}
+	// The record can be this attempt's own, if only the store's answer was lost.
+	if slices.Equal(s.last.Files, next.Files) {
+		return errSuperseded
+	}
+	return cmp.Or(u.clear(ctx, next), errSuperseded)
+}
+
+// describe returns the record that would follow last, which may be nil, for the source as it is now.
+func (u *unit) describe(ctx context.Context, last *record) (*record, error) {
 	store, err := u.engine.Store(u.source)
 	if err != nil {
 		return nil, err
 	}
 	o, _, err := store.ReadTail(ctx, u.source, 1)
-	if last != nil && (errors.Is(err, ports.ErrNotFound) || (err == nil && o.Version == last.Version)) {
-		return nil, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
+	}
+	next := &record{
+		Format: 1, Generation: 1, Job: u.job.Name, Source: u.remember(u.source, u.job.Source),
+		SourceAt: u.source.String(), TargetAt: u.target.String(), Version: o.Version, Files: []move{},
+	}
+	if last != nil {
+		next.Generation += last.Generation
+		if o.Version == last.Version {
+			next.SHA256 = last.SHA256
+			return next, nil
+		}
 	}
 	h, window := sha256.New(), make([]byte, min(o.Size, 8<<20))
 	for offset := int64(0); offset < o.Size; offset += int64(len(window)) {
@@ -109,23 +149,34 @@ func (u *unit) examine(ctx context.Context, last *record) (*record, error) {
 		}
 		h.Write(part)
 	}
-	next := &record{
-		Format: recordFormat, Generation: 1, Job: u.job.Name, Source: u.remember(u.source, u.job.Source), SourceAt: u.source.String(), TargetAt: u.target.String(),
-		Version: o.Version, SHA256: hex.EncodeToString(h.Sum(nil)), Files: []move{},
-	}
-	switch {
-	case last == nil:
-	case last.SHA256 == next.SHA256:
-		return nil, nil
-	case areNamesakes(last, next):
-		return nil, ports.Errorf(ports.ErrInvalid, "job %q has loaded %s into this target under the same name, %s, and it may be another source; "+
-			"rename this file to add its rows, or run that job from its old place to replace them", last.Job, last.SourceAt, last.Source)
-	case !u.job.Replace:
-		return nil, fmt.Errorf("%s %w; put its new rows in a new file, or say on_change: replace", u.source, ErrSourceChanged)
-	default:
-		next.Generation += last.Generation
-	}
+	next.SHA256 = hex.EncodeToString(h.Sum(nil))
 	return next, nil
+}
+
+// examine returns the record to make, or nil if last stands.
+func (u *unit) examine(ctx context.Context, last *record) (*record, error) {
+	next, err := u.describe(ctx, last)
+	switch {
+	case errors.Is(err, ports.ErrNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case next.SHA256 == last.SHA256:
+		return nil, nil
+	}
+	return next, u.mayReplace(last, next)
+}
+
+func (u *unit) mayReplace(last, next *record) error {
+	switch {
+	case areNamesakes(last, next):
+		return ports.Errorf(ports.ErrInvalid, "job %q has loaded %s into this target under the same name, %s, "+
+			"and it may be another source; rename this file to add its rows, or run that job from its old place "+
+			"to replace them", last.Job, last.SourceAt, last.Source)
+	case !u.job.Replace:
+		return fmt.Errorf("%s %w; put its new rows in a new file, or say on_change: replace", u.source, ErrSourceChanged)
+	}
+	return nil
 }
 
 // areNamesakes reports whether two records may be of different files that have one relative path.
@@ -141,13 +192,17 @@ func (d *dataset) layout(id, attempt string) stage.Layout {
 	prefix := stagingDir + id + "/" + attempt + "-"
 	layout := stage.Layout{Prefix: d.target.Join(prefix), PartitionBy: d.job.PartitionBy, FileBytes: d.job.FileBytes, MaxInvalid: d.job.MaxInvalid}
 	if d.quarantine != nil {
-		layout.Quarantine = new(d.quarantine.Join(prefix + "bad"))
+		layout.Quarantine = new(d.quarantineStaging(id).Join(attempt + "-bad"))
 	}
 	return layout
 }
 
 // stage writes the files, and then the record that makes them count.
 func (u *unit) stage(ctx context.Context, r *record) error {
+	opts, err := u.loader.recordOptions(ctx, u.dataset)
+	if err != nil {
+		return err
+	}
 	attempt := strconv.Itoa(r.Generation) + "-" + strings.ToLower(rand.Text()[:12])
 	layout, j := u.layout(u.id, attempt), u.job
 	// On a disk this makes the directory, so that a killed attempt's temporary files are in it.
@@ -162,11 +217,12 @@ func (u *unit) stage(ctx context.Context, r *record) error {
 		_ = u.store.Delete(ctx, marker) // else the next load that succeeds does it
 		return err
 	}
-	final := "part-" + u.id[:8] + "-" + attempt
+	final := "part-" + u.id[:prefixDigits] + "-" + attempt
 	for i, f := range staged.Files {
 		r.Files = append(r.Files, move{strings.TrimPrefix(f.At.Path, u.target.Path), fmt.Sprintf("%s%s-%05d.parquet", f.Partition, final, i)})
 	}
 	if r.Written, r.Quarantined = written.Rows, staged.Quarantined; r.Quarantined > 0 {
+		r.Format = 2
 		r.Quarantine, r.Files = u.remember(*u.quarantine, j.Quarantine), append(r.Files, move{strings.TrimPrefix(layout.Quarantine.Path, u.quarantine.Path), final + ".parquet"})
 	}
 	if err := u.fitsNames(r); err != nil {
@@ -180,7 +236,7 @@ func (u *unit) stage(ctx context.Context, r *record) error {
 		return errors.Join(err, u.clear(ctx, r))
 	}
 	text, _ := json.MarshalIndent(r, "", " ") // strings and numbers always encode
-	return u.put(ctx, u.stateAt(u.id, r.Generation, recordSuffix), text, ports.CreateOptions{IfAbsent: true})
+	return u.put(ctx, u.stateAt(u.id, r.Generation, recordSuffix), text, opts)
 }
 
 // fitsNames refuses, before the record is made, a file that could never be moved into place.

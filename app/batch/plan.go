@@ -8,6 +8,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/holonomy-go/holonomy/app"
@@ -24,6 +25,8 @@ type Preview struct {
 	Write app.WriteResult `json:"write"`
 
 	sizes map[string]int64
+	// newTarget is set if no source has been loaded into it.
+	newTarget *dataset
 }
 
 // Plan checks a job, and lists its sources. It writes nothing, and makes no key.
@@ -50,7 +53,14 @@ func preview(ctx context.Context, e *app.Engine, job Job) (*Preview, error) {
 	if p.sizes, err = d.sources(ctx); err != nil {
 		return nil, err
 	}
-	interrupted, err := d.interrupted(ctx)
+	names, err := d.list(ctx, d.target.Join(stateDir))
+	if err != nil {
+		return nil, fmt.Errorf("reading the state below %s: %w", d.target, err)
+	}
+	if len(names) == 0 {
+		p.newTarget = d
+	}
+	interrupted, err := d.interrupted(ctx, names)
 	for _, source := range interrupted {
 		p.sizes[source] += 0
 	}
@@ -92,7 +102,7 @@ func (d *dataset) sources(ctx context.Context) (map[string]int64, error) {
 			return nil, err
 		}
 		name := strings.TrimPrefix(o.Location.Path, dir.Path)
-		if matches.MatchString(name) && !partition.Hidden(name) && !d.holds(o.Location) {
+		if matches.MatchString(name) && !partition.Hidden(name) && !d.isOutput(ctx, o.Location) {
 			sizes[o.Location.String()] = o.Size
 		}
 	}
@@ -124,21 +134,28 @@ func compileGlob(pattern string) (*regexp.Regexp, error) {
 	}) + "$")
 }
 
-// interrupted returns this job's sources whose files are staged and not all published.
-func (d *dataset) interrupted(ctx context.Context) (sources []string, err error) {
-	names, err := d.list(ctx, d.target.Join(stateDir))
+// interrupted returns this job's sources whose newest files are staged and not all published.
+func (d *dataset) interrupted(ctx context.Context, names map[string]bool) (sources []string, err error) {
 	for name := range names {
-		if base, isRecord := strings.CutSuffix(name, recordSuffix); err == nil && isRecord && !names[base+doneSuffix] {
-			var r *record
-			if r, err = d.readRecord(ctx, path.Dir(name), path.Base(name)); err == nil && r.Job == d.job.Name {
-				var at ports.Location
-				at, err = d.job.locate(r.Source)
-				sources = append(sources, at.String())
-			}
+		id, file := path.Dir(name), path.Base(name)
+		generation, err := strconv.Atoi(strings.TrimSuffix(file, recordSuffix))
+		isDone := names[id+"/"+strconv.Itoa(generation)+doneSuffix]
+		isSuperseded := names[id+"/"+strconv.Itoa(generation+1)+recordSuffix]
+		if err != nil || isDone || isSuperseded {
+			continue
 		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the state below %s: %w", d.target, err)
+		r, err := d.readRecord(ctx, id, file)
+		if err != nil {
+			return nil, fmt.Errorf("reading the state below %s: %w", d.target, err)
+		}
+		if r.Job != d.job.Name {
+			continue
+		}
+		at, err := d.job.locate(r.Source)
+		if err != nil {
+			return nil, fmt.Errorf("reading the state below %s: %w", d.target, err)
+		}
+		sources = append(sources, at.String())
 	}
 	return sources, nil
 }

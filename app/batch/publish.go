@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -36,35 +37,78 @@ func (u *unit) each(r *record, visit func(ports.ObjectStore, ports.Location, mov
 	})
 }
 
-// finish removes the old rows before it publishes the new, so that none is ever there twice.
+// errSuperseded means that a rival has made a newer record of the source.
+var errSuperseded = errors.New("another run has replaced the source")
+
+// A missingFile is in a source's newest record, and not in the store.
+type missingFile struct{ at ports.Location }
+
+func (m missingFile) Error() string { return m.at.String() + " is missing" }
+
+// finish removes the old rows before it publishes the new, so that none is there twice.
 func (u *unit) finish(ctx context.Context, r *record) error {
 	if r.Generation > 1 {
 		old, err := u.readRecord(ctx, u.id, strconv.Itoa(r.Generation-1)+recordSuffix)
-		if err == nil {
-			err = u.each(old, func(store ports.ObjectStore, dir ports.Location, m move) error {
-				return store.Delete(ctx, dir.Join(m.Final))
-			})
-		}
 		if err != nil {
+			return err
+		}
+		if err := u.withdraw(ctx, old); err != nil {
 			return err
 		}
 	}
 	err := u.each(r, func(store ports.ObjectStore, dir ports.Location, m move) error {
-		err := store.Move(ctx, dir.Join(m.Staged), dir.Join(m.Final))
-		if errors.Is(err, ports.ErrNotFound) || errors.Is(err, ports.ErrChanged) { // then another attempt has moved it
-			if _, _, err = store.ReadTail(ctx, dir.Join(m.Final), 1); errors.Is(err, ports.ErrNotFound) {
-				return ports.Errorf(ports.ErrCorrupt, "%s was staged and is gone; remove this source's part-%s-* files and %s, and run again", dir.Join(m.Staged), u.id[:8], u.target.Join(stateDir+u.id))
-			}
-		}
-		return err
+		return publish(ctx, store, dir.Join(m.Staged), dir.Join(m.Final))
 	})
-	if err == nil {
-		err = u.sweep(ctx, r.Generation)
+	if err := u.unlessSuperseded(ctx, r, err); err != nil {
+		return err
 	}
-	if err != nil {
+	if err := u.sweep(ctx, r.Generation); err != nil {
 		return err
 	}
 	return u.put(ctx, u.stateAt(u.id, r.Generation, doneSuffix), nil, ports.CreateOptions{})
+}
+
+// publish moves a file that a rival may be moving too. Stores differ in the error that this gives.
+func publish(ctx context.Context, store ports.ObjectStore, staged, final ports.Location) error {
+	moveErr := store.Move(ctx, staged, final)
+	if moveErr == nil {
+		return nil
+	}
+	// A file leaves the first place only once it is in the second, so they are looked at in that order.
+	if _, _, err := store.ReadTail(ctx, staged, 1); !errors.Is(err, ports.ErrNotFound) {
+		return moveErr
+	}
+	_, _, err := store.ReadTail(ctx, final, 1)
+	if errors.Is(err, ports.ErrNotFound) {
+		return missingFile{staged}
+	}
+	return err
+}
+
+// unlessSuperseded returns outcome if r is still the newest record. Otherwise it withdraws r,
+// since a move may have landed after the rival removed the old rows, and returns errSuperseded.
+func (u *unit) unlessSuperseded(ctx context.Context, r *record, outcome error) error {
+	generation, _, err := u.newest(ctx, u.id)
+	switch {
+	case err != nil:
+		return err
+	case generation <= r.Generation:
+		return outcome
+	}
+	return cmp.Or(u.withdraw(ctx, r), errSuperseded)
+}
+
+// withdraw removes the published files of a record that is no longer the newest.
+func (u *unit) withdraw(ctx context.Context, r *record) error {
+	return u.each(r, func(store ports.ObjectStore, dir ports.Location, m move) error {
+		// The sweep leaves alone the directory in which format 1 stages every target's bad rows.
+		if r.Format == 1 && dir != u.target {
+			if err := store.Delete(ctx, dir.Join(m.Staged)); err != nil {
+				return err
+			}
+		}
+		return store.Delete(ctx, dir.Join(m.Final))
+	})
 }
 
 // clear removes the staged files of an attempt that has made no record.
@@ -76,11 +120,11 @@ func (u *unit) clear(ctx context.Context, r *record) error {
 
 // sweep removes what other attempts at this generation, or an earlier one, have left.
 func (u *unit) sweep(ctx context.Context, generation int) error {
-	for _, root := range []*ports.Location{&u.target, u.quarantine} {
-		if root == nil {
-			continue
-		}
-		dir := root.Join(stagingDir + u.id + "/")
+	dirs := []ports.Location{u.target.Join(stagingDir + u.id + "/")}
+	if u.quarantine != nil {
+		dirs = append(dirs, u.quarantineStaging(u.id))
+	}
+	for _, dir := range dirs {
 		store, err := u.engine.Store(dir)
 		if err != nil {
 			return err

@@ -49,6 +49,16 @@ func Run(ctx context.Context, e *app.Engine, jobs []Job, opts Options) (*Report,
 	if opts.DryRun {
 		return report, nil
 	}
+	// Elsewhere the first source that has to be loaded finds this out, so that an idle run writes nothing.
+	loader := NewLoader(e)
+	for _, p := range report.Jobs {
+		if p.newTarget == nil || len(p.Sources) == 0 {
+			continue
+		}
+		if _, err := loader.recordOptions(ctx, p.newTarget); err != nil {
+			return nil, fmt.Errorf("job %q: %w", p.Job, err)
+		}
+	}
 	var (
 		wg           sync.WaitGroup
 		mu           sync.Mutex
@@ -71,7 +81,7 @@ func Run(ctx context.Context, e *app.Engine, jobs []Job, opts Options) (*Report,
 			started++
 			wg.Go(func() {
 				defer budget.Release(need)
-				outcomes[i], errs[i] = Load(ctx, e, jobs[j], source)
+				outcomes[i], errs[i] = loader.Load(ctx, jobs[j], source)
 				mu.Lock()
 				defer mu.Unlock()
 				if done++; errs[i] != nil {

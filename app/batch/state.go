@@ -2,8 +2,6 @@ package batch
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,14 +21,20 @@ import (
 //	_holonomy/state/<id>/<generation>.done   its files are all in place
 //	_holonomy/staging/<id>/<generation>-<attempt>-<n>
 //
+// Several targets can share a quarantine, so each stages its bad rows apart. A record that
+// says so has format 2. In format 1 the directory has no part for the target.
+//
+//	_holonomy/staging/<id>-<target>/<generation>-<attempt>-bad
+//
 // There is no lock. Rival attempts stage files of their own, and the one that
 // makes the record wins. Anyone can finish a record, any number of times.
 const (
-	stateDir     = "_holonomy/state/"
-	stagingDir   = "_holonomy/staging/"
+	ownDir       = "_holonomy/"
+	stateDir     = ownDir + "state/"
+	stagingDir   = ownDir + "staging/"
 	recordSuffix = ".json"
 	doneSuffix   = ".done"
-	recordFormat = 1
+	recordFormat = 2
 	maxRecord    = 256 << 20
 )
 
@@ -51,6 +55,14 @@ type record struct {
 	// Quarantine is the directory of the last of Files, if rows were quarantined.
 	Quarantine string `json:"quarantine,omitempty"`
 	Files      []move `json:"files"`
+}
+
+// dataFiles are those in the target.
+func (r *record) dataFiles() []move {
+	if r.Quarantine != "" && len(r.Files) > 0 {
+		return r.Files[:len(r.Files)-1]
+	}
+	return r.Files
 }
 
 // A move has two names below the target or the quarantine.
@@ -98,13 +110,31 @@ func below(at, dir ports.Location) (name string, ok bool) {
 	return strings.CutPrefix(contract.Canonical(at), contract.Canonical(dir))
 }
 
-// holds reports whether a file is the job's own output.
+// holds reports whether a file has the name of the job's own output, on whatever server.
 func (d *dataset) holds(at ports.Location) bool {
 	_, inside := below(at, d.target)
 	if !inside && d.quarantine != nil {
 		_, inside = below(at, *d.quarantine)
 	}
 	return inside
+}
+
+// isOutput is holds, but for a file that is known to be on another server.
+func (d *dataset) isOutput(ctx context.Context, at ports.Location) bool {
+	for _, dir := range []*ports.Location{&d.target, d.quarantine} {
+		if dir == nil {
+			continue
+		}
+		if name, inside := below(at, *dir); inside && d.compare(ctx, at, dir.Join(name)) != otherObject {
+			return true
+		}
+	}
+	return false
+}
+
+// quarantineStaging returns the directory in which this target stages a source's bad rows.
+func (d *dataset) quarantineStaging(id string) ports.Location {
+	return d.quarantine.Join(stagingDir + id + "-" + hashOf(d.target.String())[:16] + "/")
 }
 
 // remember returns the name that state has for a location. One that the job gives
@@ -116,26 +146,6 @@ func (d *dataset) remember(at ports.Location, typed string) string {
 		}
 	}
 	return at.String()
-}
-
-// idOf gives every spelling of a remote source the same id. A local one keeps its
-// id if the job comes to name it by an absolute path for a relative one, or the reverse.
-func (d *dataset) idOf(ctx context.Context, source ports.Location) (string, error) {
-	hash := func(name string) string {
-		sum := sha256.Sum256([]byte(name))
-		return hex.EncodeToString(sum[:16])
-	}
-	if source.Scheme != "file" {
-		return hash(contract.Canonical(source)), nil
-	}
-	own, other := hash(d.remember(source, d.job.Source)), hash(source.String())
-	if own == other {
-		other = hash(d.remember(source, "."))
-	}
-	if r, _, err := d.latest(ctx, other); err != nil || (r != nil && r.SourceAt == source.String()) {
-		return other, err
-	}
-	return own, nil
 }
 
 func (d *dataset) list(ctx context.Context, dir ports.Location) (map[string]bool, error) {
@@ -157,20 +167,31 @@ func (d *dataset) stateAt(id string, generation int, suffix string) ports.Locati
 	return d.target.Join(stateDir + id + "/" + strconv.Itoa(generation) + suffix)
 }
 
-// latest returns a source's newest record, or nil, and whether it is finished.
-func (d *dataset) latest(ctx context.Context, id string) (r *record, done bool, err error) {
+// A state is how far a source has come.
+type state struct {
+	id   string
+	last *record // the newest, or nil
+	done bool    // whether last is finished
+}
+
+// newest returns the number of a source's newest record, or 0, and whether it is finished.
+func (d *dataset) newest(ctx context.Context, id string) (generation int, done bool, err error) {
 	names, err := d.list(ctx, d.target.Join(stateDir+id+"/"))
-	newest := 0
 	for name := range names {
 		if n, err := strconv.Atoi(strings.TrimSuffix(name, recordSuffix)); err == nil {
-			newest = max(newest, n)
+			generation = max(generation, n)
 		}
 	}
-	if err != nil || newest == 0 {
-		return nil, false, err
+	return generation, names[strconv.Itoa(generation)+doneSuffix], err
+}
+
+func (d *dataset) latest(ctx context.Context, id string) (state, error) {
+	generation, done, err := d.newest(ctx, id)
+	if err != nil || generation == 0 {
+		return state{id: id}, err
 	}
-	r, err = d.readRecord(ctx, id, strconv.Itoa(newest)+recordSuffix)
-	return r, names[strconv.Itoa(newest)+doneSuffix], err
+	last, err := d.readRecord(ctx, id, strconv.Itoa(generation)+recordSuffix)
+	return state{id, last, done}, err
 }
 
 // readRecord takes no name on trust, since a record says which files are moved and deleted.
@@ -185,14 +206,21 @@ func (d *dataset) readRecord(ctx context.Context, id, name string) (*record, err
 	if r.Format > recordFormat {
 		return nil, ports.Errorf(errors.ErrUnsupported, "%s has format %d, and this Holonomy reads up to %d; upgrade it", at, r.Format, recordFormat)
 	}
-	for _, m := range r.Files {
-		damaged = damaged || !filepath.IsLocal(m.Staged) || !strings.HasPrefix(m.Staged, stagingDir+id+"/") ||
-			!filepath.IsLocal(m.Final) || !strings.HasPrefix(filepath.Base(m.Final), "part-"+id[:min(len(id), 8)]+"-")
+	for i, m := range r.Files {
+		isBadRows := i == len(r.dataFiles())
+		isStaged := strings.HasPrefix(m.Staged, stagingDir+id+"/") ||
+			(isBadRows && strings.HasPrefix(m.Staged, stagingDir+id+"-"))
+		isFinal := strings.HasPrefix(filepath.Base(m.Final), "part-"+id[:min(len(id), prefixDigits)]+"-")
+		damaged = damaged || !isStaged || !isFinal || !filepath.IsLocal(m.Staged) || !filepath.IsLocal(m.Final)
 	}
 	if damaged {
-		return nil, ports.Errorf(ports.ErrCorrupt, "%s is damaged, so there is no telling which rows are loaded; restore it", at)
+		return nil, errDamaged(at)
 	}
 	return &r, nil
+}
+
+func errDamaged(at ports.Location) error {
+	return ports.Errorf(ports.ErrCorrupt, "%s is damaged, so there is no telling which rows are loaded; restore it", at)
 }
 
 func (d *dataset) put(ctx context.Context, at ports.Location, content []byte, opts ports.CreateOptions) error {

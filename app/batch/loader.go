@@ -1,0 +1,109 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/probe"
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/ports"
+)
+
+// Load brings one source into the target. It can be repeated, interrupted and
+// run twice at once, and the target still gets each row once. It lists the
+// target if the source was loaded before, so use a [Loader] for many sources.
+func Load(ctx context.Context, e *app.Engine, job Job, source string) (Outcome, error) {
+	return NewLoader(e).Load(ctx, job, source)
+}
+
+// A Loader loads the sources of one run, and lists and tests each target once for
+// them all. It is safe for concurrent use. Make a new one for each run: it does
+// not see what has become of a target's files since it listed them.
+type Loader struct {
+	engine      *app.Engine
+	listings    memo[partFiles]
+	conditional memo[bool]
+	turns       sync.Map // of *sync.Mutex, by target and source
+}
+
+// NewLoader returns a Loader that works through e.
+func NewLoader(e *app.Engine) *Loader { return &Loader{engine: e} }
+
+// Load is as the function [Load].
+func (l *Loader) Load(ctx context.Context, job Job, source string) (Outcome, error) {
+	outcome := Outcome{Job: job.Name, Source: source, Status: Failed}
+	err := parallel.Try(func() error {
+		d, err := openDataset(l.engine, job)
+		if err != nil {
+			return err
+		}
+		u := &unit{dataset: d, loader: l}
+		if u.source, err = job.locate(source); err != nil {
+			return err
+		}
+		if job.OneRunAtATime { // the store may not keep two jobs of this run apart either
+			key := [2]string{contract.Canonical(d.target), contract.Canonical(u.source)}
+			turn, _ := l.turns.LoadOrStore(key, new(sync.Mutex))
+			turn.(*sync.Mutex).Lock()
+			defer turn.(*sync.Mutex).Unlock()
+		}
+		r, status, err := u.load(ctx)
+		if err != nil {
+			return err
+		}
+		outcome.Status = status
+		outcome.RowsRead = r.Written + r.Quarantined
+		outcome.RowsWritten = r.Written
+		outcome.RowsQuarantined = r.Quarantined
+		outcome.Files = len(r.Files)
+		return nil
+	})
+	if err != nil {
+		outcome.Error = err.Error()
+	}
+	return outcome, err
+}
+
+// recordOptions returns how a record is made in a target, or refuses the job.
+func (l *Loader) recordOptions(ctx context.Context, d *dataset) (ports.CreateOptions, error) {
+	honoured, err := l.conditional.get(d.target, func() (bool, error) {
+		return probe.IfAbsent(ctx, d.store, d.target.Join(ownDir))
+	})
+	if err != nil {
+		return ports.CreateOptions{}, fmt.Errorf("testing the target's store: %w", err)
+	}
+	if !honoured && !d.job.OneRunAtATime {
+		return ports.CreateOptions{}, ports.Errorf(ports.ErrInvalid,
+			"the store of %s ignores or refuses conditional writes (If-None-Match), so two runs at once would "+
+				"load rows twice; if runs never overlap, give the job one_run_at_a_time: true", d.target)
+	}
+	return ports.CreateOptions{IfAbsent: honoured}, nil
+}
+
+// A memo keeps an answer for each directory. It does not keep a failure.
+type memo[T any] struct {
+	entries sync.Map // of *memoEntry[T]
+}
+
+type memoEntry[T any] struct {
+	mu     sync.Mutex
+	answer *T
+}
+
+func (m *memo[T]) get(dir ports.Location, ask func() (T, error)) (T, error) {
+	stored, _ := m.entries.LoadOrStore(dir, new(memoEntry[T]))
+	entry := stored.(*memoEntry[T])
+	entry.mu.Lock()
+	defer entry.mu.Unlock()
+	if entry.answer == nil {
+		answer, err := ask()
+		if err != nil {
+			return answer, err
+		}
+		entry.answer = &answer
+	}
+	return *entry.answer, nil
+}
