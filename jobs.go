@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,7 @@ type JobFile struct {
 func WithJobFile(f *JobFile) Option { return func(o *options) { o.jobs = f.settings } }
 
 // LoadJobs reads a job file, in YAML or TOML, and the contracts that it names.
+// In a job's locations it replaces ${NAME} with that environment variable.
 func LoadJobs(path string) (*JobFile, error) {
 	data, err := os.ReadFile(path)
 	if err == nil {
@@ -124,6 +126,37 @@ func (f *jobFields) text(key string) string {
 	return strings.Join(texts, "")
 }
 
+// variable matches $${, which stands for ${, and whatever else begins with ${.
+var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?`)
+
+// location expands variables. An empty one is refused, or ${LAKE}/t would be a directory at the root.
+func (f *jobFields) location(key string) string {
+	return variable.ReplaceAllStringFunc(f.text(key), func(match string) string {
+		if match == "$${" {
+			return "${"
+		}
+		name := strings.Trim(match, "${}")
+		if name == "" {
+			f.fail("%q has a ${ that does not begin a ${NAME}; for those two characters, write $${", key)
+			return match
+		}
+		value := os.Getenv(name)
+		if value == "" {
+			f.fail("%q uses the variable %s, which is not set or is empty; set it", key, name)
+		}
+		return value
+	})
+}
+
+func (f *jobFields) flag(key string) bool {
+	f.known = append(f.known, key)
+	value, ok := f.values[key].(bool)
+	if !ok && f.values[key] != nil {
+		f.fail("%q is either true or false", key)
+	}
+	return value
+}
+
 // chose reports whether a key has the value other, and not its default, "fail".
 func (f *jobFields) chose(key, other string) bool {
 	text := strings.ToLower(f.text(key))
@@ -150,12 +183,14 @@ func (f *jobFields) share(key string, fallback float64) float64 {
 
 func (f *jobFields) job(dir string) (job batch.Job, err error) {
 	job = batch.Job{
-		Name: f.text("name"), Purpose: f.text("purpose"), Source: f.text("source"), Target: f.text("target"), Dir: dir,
-		PartitionBy: f.texts("partition_by"), Replace: f.chose("on_change", "replace"), Quarantine: f.text("quarantine"), MaxInvalid: f.share("max_invalid", 0.5),
+		Name: f.text("name"), Purpose: f.text("purpose"), Dir: dir,
+		Source: f.location("source"), Target: f.location("target"), Quarantine: f.location("quarantine"),
+		PartitionBy: f.texts("partition_by"), Replace: f.chose("on_change", "replace"),
+		MaxInvalid: f.share("max_invalid", 0.5), OneRunAtATime: f.flag("one_run_at_a_time"),
 		Compression: f.text("compression"), Format: f.text("format"), Delimiter: f.text("delimiter"), Encoding: f.text("encoding"),
 		DateFormat: f.text("date_format"), DecimalMark: f.text("decimal_mark"), NullTexts: f.texts("null_texts"),
 	}
-	contract, size := f.text("contract"), f.text("file_size")
+	contract, size := f.location("contract"), f.text("file_size")
 	if !f.chose("on_invalid", "quarantine") {
 		job.Quarantine = ""
 	} else if job.Quarantine == "" {

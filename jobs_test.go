@@ -26,6 +26,7 @@ var badJobs = map[string]string{
 	"    partiton_by: [a]\n":                  `job a: unknown key "partiton_by"`,
 	"    on_invalid: quarantine\n":            `needs "quarantine"`,
 	"    on_change: skip\n":                   "fail or replace",
+	"    one_run_at_a_time: maybe\n":          "true or false",
 	"    max_invalid: 5\n":                    "from 0 to 1",
 	"    null_texts: [007]\n":                 "in quotes",
 	"    contract: absent.json\n":             "absent.json",
@@ -60,4 +61,32 @@ func FuzzJobFile(f *testing.F) {
 			t.Errorf("got %+v", file)
 		}
 	})
+}
+
+func TestVariablesInAJobsLocations(t *testing.T) {
+	m := newMachine(t)
+	m.write("orders.json", `{"name": "orders", "columns": [{"name": "id", "type": "int64"}]}`)
+	t.Setenv("LAKE", "s3://lake")
+	t.Setenv("FEED", "orders")
+	t.Setenv("ODD", "${LAKE}")
+	t.Setenv("EMPTY", "")
+	f, err := LoadJobs(m.write("jobs.yaml", `jobs: [{name: "${FEED}", source: "in/${ODD}/$FEED/$${FEED}",
+  target: "${LAKE}/${FEED}/", on_invalid: quarantine, quarantine: "${LAKE}/_bad", contract: "${FEED}.json"}]`))
+	m.ok(err)
+	job := f.Jobs[0]
+	got := []string{job.Name, job.Source, job.Target, job.Quarantine, job.Contract.Name}
+	want := []string{"${FEED}", "in/${LAKE}/$FEED/${FEED}", "s3://lake/orders/", "s3://lake/_bad", "orders"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+	for target, says := range map[string]string{
+		"${HOLONOMY_UNSET}/t": "HOLONOMY_UNSET, which is not set",
+		"${EMPTY}/t":          "EMPTY, which is not set or is empty",
+		"${LAKE:-x}/t":        "${NAME}",
+		"${LAKE/t":            "${NAME}",
+		"${}":                 "${NAME}",
+	} {
+		_, err := LoadJobs(m.write("jobs.yaml", `jobs: [{name: a, source: in, target: "`+target+`"}]`))
+		m.refused(err, says)
+	}
 }
