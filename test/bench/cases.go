@@ -12,6 +12,7 @@ type step struct {
 	Source    string   `json:"source"`
 	File      string   `json:"file"`
 	Columns   []string `json:"columns"`
+	Sources   int      `json:"sources"`
 	Plaintext bool     `json:"plaintext"`
 	Plugin    string   `json:"plugin"`
 	Profile   string   `json:"profile"`
@@ -89,5 +90,9 @@ func comparisons() []comparison {
 		reads("plugin: read from S3", "", direct, plugin),
 		{"scale: write", nil, tenfold},
 		{"scale: scan", tenfold, changed(tenfold, func(s *step) { s.Do = "scan" })},
+		jobs("job: 16 Parquet sources", "regular", ".parquet", 16),
+		jobs("job: 16 gzipped CSV sources", "regular", ".csv.gz", 16),
+		jobs("job: 16 compressed Arrow sources", "regular", ".arrows", 16),
+		jobs("job: 300,000 one-row batches", "single", ".arrow", 1),
 	}
 }

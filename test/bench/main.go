@@ -114,6 +114,9 @@ func (b *bench) compare(ctx context.Context, c comparison) error {
 				s.Who, s.Do = "pyarrow", "verify"
 				_, err = b.take(ctx, s)
 			}
+			if err == nil && s.Do == "job" && m.PeakKiB >= jobPeakKiB {
+				err = fmt.Errorf("%s took %d MiB", s.Label, m.PeakKiB>>10)
+			}
 			if err != nil {
 				return err
 			}
@@ -170,8 +173,8 @@ func (b *bench) take(ctx context.Context, s step) (m measurement, err error) {
 			"AWS_ACCESS_KEY_ID=k", "AWS_SECRET_ACCESS_KEY=s", "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true")
 	}
 	// No step is to pay for the files of the one before, or pass for them.
-	if s.Do == "write" {
-		_ = os.Remove(filepath.Join(b.dir, s.File)) // it may be absent, or remote
+	if s.Do == "write" || s.Do == "job" {
+		_ = os.RemoveAll(filepath.Join(b.dir, s.File)) // it may be absent, or remote
 	}
 	syscall.Sync()
 	output, err := command.Output()

@@ -56,6 +56,10 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 		if result, err = engine.WriteFrom(ctx, app.Source{URI: s.Source}, s.File, app.WriteOptions{Contract: rules}); err == nil {
 			m.FileBytes = result.Bytes
 		}
+	case "land":
+		err = land(ctx, engine, rules, s)
+	case "job":
+		err = runJob(ctx, engine, rules, s)
 	case "split":
 		err = eachBatch(s.Shape, func(i int, batch arrow.RecordBatch) error {
 			_, err := engine.Write(ctx, batch, fmt.Sprintf("%s%04d.parquet", s.File, i), app.WriteOptions{Contract: rules})

@@ -148,6 +148,19 @@ func nested() kind {
 		listOf(6, structOf(product().named("product"), upTo(100).named("quantity"), amount(500).named("price"))).named("items"))
 }
 
+// cycle repeats a few values, each for a long run of rows.
+func cycle(values ...string) kind {
+	return kind{map[string]any{"type": "string"}, arrow.BinaryTypes.String, func(b array.Builder, row int64) {
+		b.(*array.StringBuilder).Append(values[row/1000%int64(len(values))])
+	}}
+}
+
+// regular rows compress to almost nothing.
+func regular() kind {
+	return structOf(serial().named("id"), cycle("DE", "FR", "NO").named("country"), upTo(1).named("quantity"),
+		cycle("the parcel was left at the front door", "the parcel was handed to a neighbour").named("note"))
+}
+
 var shapes = map[string]struct {
 	row             func() kind
 	rows, batchRows int64
@@ -157,6 +170,8 @@ var shapes = map[string]struct {
 	"wide":     {wide, 100_000, 1 << 13},
 	"nested":   {nested, 2_000_000, 1 << 16},
 	"small":    {orders, 1_000_000, 1000}, // a file for each batch
+	"regular":  {regular, 3_000_000, 1 << 16},
+	"single":   {orders, 300_000, 1},
 }
 
 // generate writes a shape's Arrow file and its contract.
