@@ -26,8 +26,10 @@ type spread struct {
 	plan   *writePlan
 	schema *arrow.Schema
 
-	held  []arrow.RecordBatch
-	bytes int64
+	held []arrow.RecordBatch
+	// bytes is what the held rows take when they are packed, and footprint what they keep alive.
+	bytes     int64
+	footprint columns.Footprint
 	// rows has, for each partition's directory, its rows in each held batch.
 	rows map[string][]heldRows
 	open map[string]*stagedFile
@@ -48,6 +50,9 @@ func newSpread(s *staging, whole *writePlan) (*spread, error) {
 }
 
 func (s *spread) add(batch arrow.RecordBatch) error {
+	if len(s.layout.PartitionBy) == 0 {
+		return s.pass(batch)
+	}
 	for _, group := range columns.GroupBy(batch, s.layout.PartitionBy) {
 		var dir string
 		for _, c := range s.plan.partitions {
@@ -60,10 +65,21 @@ func (s *spread) add(batch arrow.RecordBatch) error {
 	for part := range columns.Split(batch, batch.Schema(), spreadBytes) {
 		s.bytes += part.Bytes + 8*int64(part.Rows) // with the rows' numbers
 	}
-	if s.bytes >= spreadBytes {
+	s.footprint.Add(batch)
+	// The newest batch may be a part of a huge one, which the source keeps alive in any case.
+	var newest columns.Footprint
+	newest.Add(batch)
+	if max(s.bytes, s.footprint.Bytes()-newest.Bytes()) >= spreadBytes {
 		return s.flush(false)
 	}
 	return nil
+}
+
+// pass writes a batch at once. With no partitions, nothing is gained by gathering rows.
+func (s *spread) pass(batch arrow.RecordBatch) (err error) {
+	s.result.Rows += batch.NumRows()
+	s.open[""], err = s.write("", s.open[""], batch)
+	return err
 }
 
 func (s *spread) release() {
@@ -71,6 +87,7 @@ func (s *spread) release() {
 		batch.Release()
 	}
 	s.held, s.bytes, s.rows = nil, 0, map[string][]heldRows{}
+	s.footprint = columns.Footprint{}
 }
 
 func (s *spread) flush(last bool) error {
@@ -103,22 +120,31 @@ func (s *spread) flush(last bool) error {
 // deal writes a partition's rows, from its open file on, and returns the one then open. Either may be nil.
 func (s *spread) deal(dir string, f *stagedFile) (_ *stagedFile, err error) {
 	for _, rows := range s.rows[dir] {
-		if f == nil {
-			if f, err = s.create(s.plan, nil, dir); err != nil {
-				return nil, err
-			}
-		}
 		batch, err := columns.Take(s.op.config.Allocator, s.schema, s.held[rows.batch], rows.at)
 		if err != nil {
 			return nil, err
 		}
-		err = f.Write(batch)
-		if batch.Release(); err == nil && f.Size() >= s.fileBytes() {
-			err, f = f.commit(), nil
-		}
+		f, err = s.write(dir, f, batch)
+		batch.Release()
 		if err != nil {
 			return nil, err
 		}
+	}
+	return f, nil
+}
+
+// write adds a batch to a partition's open file, or to a new one, and returns the one then open. Either may be nil.
+func (s *spread) write(dir string, f *stagedFile, batch arrow.RecordBatch) (_ *stagedFile, err error) {
+	if f == nil {
+		if f, err = s.create(s.plan, nil, dir); err != nil {
+			return nil, err
+		}
+	}
+	if err := f.Write(batch); err != nil {
+		return nil, err
+	}
+	if f.Size() >= s.fileBytes() {
+		return nil, f.commit()
 	}
 	return f, nil
 }

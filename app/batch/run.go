@@ -6,18 +6,12 @@ import (
 	"fmt"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/app/internal/budget"
 )
 
-// Sources are loaded together while their estimated needs fit in the budget. A
-// large one needs a fixed amount, however large it is.
-const (
-	memoryBudget          = 768 << 20
-	leastNeed, mostNeed   = 48 << 20, 384 << 20
-	needForEachSourceByte = 10
-)
+// memoryBudget is shared by the sources that are loaded together.
+const memoryBudget = 768 << 20
 
 // Options govern [Run].
 type Options struct {
@@ -71,17 +65,19 @@ func Run(ctx context.Context, e *app.Engine, jobs []Job, opts Options) (*Report,
 		}
 	}
 	progress()
-	budget, outcomes, errs := semaphore.NewWeighted(memoryBudget), make([]Outcome, total), make([]error, total)
+	memory := budget.New(memoryBudget)
+	outcomes, errs := make([]Outcome, total), make([]error, total)
 	for j, p := range report.Jobs {
 		for _, source := range p.Sources {
-			need, i := min(mostNeed, leastNeed+needForEachSourceByte*p.sizes[source]), started
-			if budget.Acquire(ctx, need) != nil {
+			share, err := memory.Admit(ctx, p.sizes[source])
+			if err != nil {
 				break
 			}
+			i := started
 			started++
 			wg.Go(func() {
-				defer budget.Release(need)
-				outcomes[i], errs[i] = loader.Load(ctx, jobs[j], source)
+				defer share.Release()
+				outcomes[i], errs[i] = loader.Load(share.Context(ctx), jobs[j], source)
 				mu.Lock()
 				defer mu.Unlock()
 				if done++; errs[i] != nil {
