@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/holonomy-go/holonomy/app/internal/budget"
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/source"
@@ -52,7 +53,7 @@ func (op *operation) openInput(src Source, c *contract.Contract, read ReadOption
 		open = func() (source.Reader, error) {
 			opts := src.textOptions()
 			opts.Warn = func(warning string) { op.warn(in.name + ": " + warning) }
-			return source.Open(r, format, c, opts, op.config.Allocator)
+			return source.Open(r, format, c, opts, budget.Allocator(in.ctx, op.config.Allocator))
 		}
 	}
 	if err != nil {

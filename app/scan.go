@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/holonomy-go/holonomy/app/internal/budget"
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
@@ -73,7 +74,10 @@ func (s *scan) fetch(ctx context.Context, t *task) (*task, error) {
 }
 
 func (s *scan) decode(ctx context.Context, t *task) error {
-	mem := s.op.config.Allocator
+	for _, c := range t.chunks { // pages are decompressed outside the allocator
+		budget.Take(ctx, c.UncompressedLength())
+	}
+	mem := budget.Allocator(ctx, s.op.config.Allocator)
 	group := t.file.footer.Decode(t.group, t.chunks, func(offset int64, p []byte) error { return t.file.read(ctx, offset, p) }, mem)
 	defer group.Close()
 	if !s.dataset.guard.asSource { // the contract checks a source, and names its bad rows

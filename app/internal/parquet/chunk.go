@@ -144,3 +144,6 @@ func (c *Chunk) bound(plain []byte) *scalar.Value {
 	}
 	return nil
 }
+
+// UncompressedLength is what the footer gives as the length of the pages with no codec.
+func (c *Chunk) UncompressedLength() int64 { return c.meta.TotalUncompressedSize }
