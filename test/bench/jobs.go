@@ -26,7 +26,8 @@ const jobPeakKiB = 1 << 20
 
 // jobs measures sources that take far more room in memory than they do in store.
 func jobs(name, shape, extension string, sources int) comparison {
-	land := step{Do: "land", Shape: shape, Source: shape + extension + "/", File: "first" + extension, Sources: sources}
+	dir := "landing-" + shape + extension + "/"
+	land := step{Do: "land", Shape: shape, Source: dir, File: "first" + extension, Sources: sources}
 	job := step{Label: "Holonomy", Do: "job", Shape: shape, Source: land.Source, File: "lake/", Sources: sources}
 	partitioned := job
 	partitioned.Label = "Holonomy, partitioned"
