@@ -15,7 +15,7 @@ func TestAStoreWithNoConditionalWrites(t *testing.T) {
 		s.land("a.csv", "1,x,1")
 		s.land("b.csv", "2,x,1")
 		var conditions atomic.Int64
-		lax := s.through(hookedStore{ObjectStore: s.ObjectStore, create: func(at ports.Location, opts ports.CreateOptions) (ports.Upload, error) {
+		create := func(at ports.Location, opts ports.CreateOptions) (ports.Upload, error) {
 			if opts.IfAbsent {
 				conditions.Add(1)
 			}
@@ -23,7 +23,8 @@ func TestAStoreWithNoConditionalWrites(t *testing.T) {
 				return nil, ports.Errorf(ports.ErrInvalid, "501 NotImplemented")
 			}
 			return s.Create(t.Context(), at, ports.CreateOptions{})
-		}})
+		}
+		lax := s.through(hookedStore{ObjectStore: s.ObjectStore, create: create})
 		must(batch.Run(t.Context(), lax.engine, []batch.Job{lax.job}, batch.Options{DryRun: true}))
 		if s.filesIn("out") != 0 || conditions.Load() != 0 {
 			t.Error("a dry run wrote to the target")

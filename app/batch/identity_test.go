@@ -85,7 +85,8 @@ func TestOneKeyOnManyHosts(t *testing.T) {
 		s.has(10, 11, 12, 13, 14, 15)
 
 		// The others are still known once the first has been taken out by hand.
-		for _, record := range must(filepath.Glob(strings.ReplaceAll(s.path("out/_holonomy/state/*/1.json"), "[", `\[`))) {
+		records := strings.ReplaceAll(s.path("out/_holonomy/state/*/1.json"), "[", `\[`)
+		for _, record := range must(filepath.Glob(records)) {
 			if strings.Contains(string(must(os.ReadFile(record))), sources[0]) {
 				s.ok(os.RemoveAll(filepath.Dir(record)))
 			}
@@ -145,13 +146,14 @@ func TestTwoSourcesRaceForOneID(t *testing.T) {
 	h.land(t, "https://a/landing/x.csv", 1)
 	h.land(t, "https://b/landing/x.csv", 2)
 	quick, raced := s.through(h), false
-	slow := s.through(hookedStore{ObjectStore: h, create: func(at ports.Location, opts ports.CreateOptions) (ports.Upload, error) {
+	create := func(at ports.Location, opts ports.CreateOptions) (ports.Upload, error) {
 		if strings.HasSuffix(at.Path, "1.json") && !raced {
 			raced = true
 			quick.loads("b", "https://b/landing/x.csv", "loaded")
 		}
 		return h.Create(t.Context(), at, opts)
-	}})
+	}
+	slow := s.through(hookedStore{ObjectStore: h, create: create})
 	slow.loads("a", "https://a/landing/x.csv", "loaded")
 	s.has(1, 2)
 }

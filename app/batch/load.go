@@ -84,11 +84,13 @@ func (u *unit) catchUp(ctx context.Context, s state) (*record, error) {
 func (u *unit) repair(ctx context.Context, s state, missing missingFile) (*record, error) {
 	if s.done && !u.job.Replace {
 		return nil, ports.Errorf(ports.ErrNotFound, "%v, and held rows of this source; restore it, say "+
-			"on_change: replace to load the source again, or take the source away if those rows are to stay out", missing)
+			"on_change: replace to load the source again, or take the source away if those rows are to stay out",
+			missing)
 	}
 	next, err := u.describe(ctx, s.last)
 	if errors.Is(err, ports.ErrNotFound) {
-		return nil, ports.Errorf(ports.ErrNotFound, "%v, and so is its source; put the source back and run again", missing)
+		return nil, ports.Errorf(ports.ErrNotFound,
+			"%v, and so is its source; put the source back and run again", missing)
 	} else if err != nil {
 		return nil, err
 	}
@@ -174,7 +176,8 @@ func (u *unit) mayReplace(last, next *record) error {
 			"and it may be another source; rename this file to add its rows, or run that job from its old place "+
 			"to replace them", last.Job, last.SourceAt, last.Source)
 	case !u.job.Replace:
-		return fmt.Errorf("%s %w; put its new rows in a new file, or say on_change: replace", u.source, ErrSourceChanged)
+		return fmt.Errorf("%s %w; put its new rows in a new file, or say on_change: replace",
+			u.source, ErrSourceChanged)
 	}
 	return nil
 }

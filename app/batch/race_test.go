@@ -113,7 +113,8 @@ func TestTwoTargetsShareAQuarantine(t *testing.T) {
 
 // stagedInFormat1 interrupts a load before any move, and keeps its bad rows where format 1 has them.
 func (s *site) stagedInFormat1() (badRows string) {
-	dying := s.through(hookedStore{ObjectStore: s.ObjectStore, move: func(_, _ ports.Location) error { return errDead }})
+	die := func(_, _ ports.Location) error { return errDead }
+	dying := s.through(hookedStore{ObjectStore: s.ObjectStore, move: die})
 	dying.runs("failed 0+0;")
 	record := s.only(s.job.Target + "/_holonomy/state/*/1.json")
 	text, id := string(must(os.ReadFile(record))), filepath.Base(filepath.Dir(record))

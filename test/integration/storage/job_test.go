@@ -24,7 +24,8 @@ func (l *lake) file(name, text string) {
 
 // job writes a job file, whose target is the directory notes.
 func (l *lake) job(source, more string) string {
-	l.file("notes.json", `{"name": "notes", "columns": [{"name": "id", "type": "int64"}, {"name": "text", "type": "string"}]}`)
+	l.file("notes.json", `{"name": "notes",
+  "columns": [{"name": "id", "type": "int64"}, {"name": "text", "type": "string"}]}`)
 	l.file("jobs.yaml", fmt.Sprintf(`jobs: [{name: notes, source: %q, target: %q, contract: notes.json,
   on_change: replace, compression: none, file_size: 1GiB, %s}]`, source, l.uri("notes/"), more))
 	return "jobs.yaml"
