@@ -189,6 +189,7 @@ func (f *jobFields) job(dir string) (job batch.Job, err error) {
 		MaxInvalid: f.share("max_invalid", 0.5), OneRunAtATime: f.flag("one_run_at_a_time"),
 		Compression: f.text("compression"), Format: f.text("format"), Delimiter: f.text("delimiter"), Encoding: f.text("encoding"),
 		DateFormat: f.text("date_format"), DecimalMark: f.text("decimal_mark"), NullTexts: f.texts("null_texts"),
+		QuotedEmpty: f.text("quoted_empty"), AsFiles: f.flag("as_files"),
 	}
 	contract, size := f.location("contract"), f.text("file_size")
 	if !f.chose("on_invalid", "quarantine") {

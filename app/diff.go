@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 
+	"github.com/holonomy-go/holonomy/app/internal/caller"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
 	"github.com/holonomy-go/holonomy/domain/policy"
@@ -12,13 +13,13 @@ import (
 // are breaking. It judges encryption as a write would: under the registry's
 // policy, or else under passed, which may be nil.
 func (e *Engine) DiffContracts(ctx context.Context, from, to *contract.Contract, passed *policy.Policy) (edits []drift.Edit, err error) {
-	err = e.do(ctx, "", "", "", func(op *operation) error {
+	err = e.do(ctx, unaudited, caller.Claim{}, func(op *operation) error {
 		for _, c := range []*contract.Contract{from, to} {
 			if err := c.Validate(); err != nil {
 				return err
 			}
 		}
-		rules, err := op.resolvePolicy(passed)
+		rules, err := op.rules.Policy(op.ctx, passed)
 		if err != nil {
 			return err
 		}

@@ -179,7 +179,7 @@ func int96File(t *testing.T, name string, at time.Time) {
 	binary.LittleEndian.PutUint32(value[8:], uint32(at.Unix()/86400+2440588))
 	var content bytes.Buffer
 	writer := pqfile.NewParquetWriter(&content, root)
-	chunk := must(writer.AppendRowGroup().NextColumn())
+	chunk := must(must(writer.AppendRowGroupChecked()).NextColumn())
 	must(chunk.(*pqfile.Int96ColumnChunkWriter).WriteBatch([]parquet.Int96{value}, nil, nil))
 	if err := writer.Close(); err != nil {
 		t.Fatal(err)

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holonomy-go/holonomy/app/internal/caller"
+	"github.com/holonomy-go/holonomy/app/internal/check"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
-	"github.com/holonomy-go/holonomy/ports"
+	"github.com/holonomy-go/holonomy/domain/policy"
 )
 
 // GenerateContract drafts a contract that a source keeps: from the footers of a
@@ -20,7 +22,7 @@ import (
 // of a text file. Every column is tagged [contract.Unclassified], and so is
 // encrypted until someone decides otherwise.
 func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.Contract, err error) {
-	err = e.do(ctx, "", "", "", func(op *operation) error {
+	err = e.do(ctx, unaudited, caller.Claim{}, func(op *operation) error {
 		format, err := src.format()
 		if err != nil {
 			return err
@@ -35,14 +37,14 @@ func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.
 			c.Name, c.Target = cmp.Or(strings.Trim(name, "/ "), at.Host, c.Name), at.String()
 		}
 		if format == source.Parquet {
-			err = op.describeParquet(src, c)
+			err = e.describeParquet(op, src, c)
 		} else {
-			c.Columns, err = op.infer(src, format)
+			c.Columns, err = inferColumns(op, src, format)
 		}
 		if err != nil {
 			return err
 		}
-		c.Columns = slices.DeleteFunc(c.Columns, isUnnamedIndex)
+		c.Columns = slices.DeleteFunc(c.Columns, check.IsUnnamedIndex)
 		for i := range c.Columns {
 			c.Columns[i].Tags = []string{contract.Unclassified}
 		}
@@ -57,11 +59,11 @@ func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.
 	return c, nil
 }
 
-func (op *operation) describeParquet(src Source, c *contract.Contract) error {
+func (e *Engine) describeParquet(op *operation, src Source, c *contract.Contract) error {
 	if src.Reader != nil {
 		return errParquetStream
 	}
-	found, err := op.inspect(src.URI, InspectOptions{AsFiles: src.AsFiles})
+	found, err := e.inspect(op, src.URI, InspectOptions{AsFiles: src.AsFiles})
 	if err != nil {
 		return err
 	}
@@ -73,11 +75,9 @@ func (op *operation) describeParquet(src Source, c *contract.Contract) error {
 	return err
 }
 
-var errParquetStream = ports.Errorf(ports.ErrInvalid, "a Parquet file is read from its end, so it cannot be streamed; give its path")
-
-// infer reads on another goroutine, so that a silent pipe cannot hold up a cancellation.
-func (op *operation) infer(src Source, format source.Format) ([]contract.Column, error) {
-	r, err := op.bytesOf(op.ctx, src)
+// inferColumns reads on another goroutine, so that a silent pipe cannot hold up a cancellation.
+func inferColumns(op *operation, src Source, format source.Format) ([]contract.Column, error) {
+	_, content, err := openBytes(op, src)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (op *operation) infer(src Source, format source.Format) ([]contract.Column,
 	done := make(chan error, 1)
 	go func() {
 		done <- parallel.Try(func() (err error) {
-			columns, warnings, err = source.Infer(r, format, src.textOptions())
+			columns, warnings, err = source.Infer(content(op.ctx), format, src.textOptions())
 			return err
 		})
 	}()
@@ -98,4 +98,20 @@ func (op *operation) infer(src Source, format source.Format) ([]contract.Column,
 		op.warn(warning)
 	}
 	return columns, nil
+}
+
+// DraftPolicy returns a policy to start from, with the columns of a Parquet file or dataset.
+func (e *Engine) DraftPolicy(ctx context.Context, uri string) ([]byte, error) {
+	found, err := e.Inspect(ctx, uri)
+	if err != nil {
+		return nil, err
+	}
+	var columns []contract.Column
+	for _, c := range found.Columns {
+		columns = append(columns, contract.Column{Name: c.Name, Encrypt: c.Encrypted})
+	}
+	for _, name := range found.Partitions {
+		columns = append(columns, contract.Column{Name: name})
+	}
+	return policy.Draft(columns), nil
 }

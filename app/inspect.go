@@ -1,13 +1,14 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/holonomy-go/holonomy/app/internal/parallel"
-	"github.com/holonomy-go/holonomy/app/internal/parquet"
+	"github.com/holonomy-go/holonomy/app/internal/caller"
+	"github.com/holonomy-go/holonomy/app/internal/scan"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
 )
@@ -73,98 +74,84 @@ type InspectOptions struct {
 
 // InspectWith is [Engine.Inspect] with options.
 func (e *Engine) InspectWith(ctx context.Context, uri string, opts InspectOptions) (found *Inspection, err error) {
-	err = e.do(ctx, "", "", "", func(op *operation) (err error) {
-		found, err = op.inspect(uri, opts)
+	err = e.do(ctx, unaudited, caller.Claim{}, func(op *operation) (err error) {
+		found, err = e.inspect(op, uri, opts)
 		return err
 	})
 	return found, err
 }
 
-func (op *operation) inspect(uri string, opts InspectOptions) (*Inspection, error) {
+func (e *Engine) inspect(op *operation, uri string, opts InspectOptions) (*Inspection, error) {
 	at, err := op.locate(uri)
 	if err != nil {
 		return nil, err
 	}
-	l, err := op.list(at, listOptions{
-		asFiles:  opts.AsFiles,
-		tolerant: true,
-		declared: func() ([]contract.Column, error) { return nil, nil },
-		open:     func(ctx context.Context, m *member) (*dataFile, error) { return op.peek(ctx, m, op.fileKeys(ctx)) },
-	})
+	files, err := takeSnapshot(op, at, opts.AsFiles)
 	if err != nil {
 		return nil, err
 	}
-	type attempt struct {
-		member *member
-		file   *dataFile
-		err    error
-	}
-	found, seen := &Inspection{URI: l.root.String(), Partitions: namesOf(l.partitions)}, map[string]bool{}
+	partitions, footers := scan.Footers(op.ctx, op.objects, files, e.keys.Open)
+	found := &Inspection{URI: files.Root.String(), Partitions: namesOf(partitions)}
+	listed := map[string]bool{}
 	var first error
-	for a, err := range parallel.Ahead(op.ctx, op.config.MaxRequests, parallel.Each(l.members), func(ctx context.Context, m *member) (attempt, error) {
-		f, err := op.peek(ctx, m, op.fileKeys(ctx))
-		return attempt{m, f, err}, context.Cause(ctx)
-	}) {
-		switch {
-		case err != nil:
+	for footer, err := range footers {
+		if err != nil {
 			return nil, err
-		case a.err == nil:
-			found.add(a.file, l.partitions, seen)
-			continue
-		case first == nil:
-			first = a.err
 		}
-		found.Unreadable = append(found.Unreadable, UnreadableFile{a.member.String(), a.err.Error()})
+		if footer.Err == nil {
+			found.add(footer, partitions, listed)
+			continue
+		}
+		first = cmp.Or(first, footer.Err)
+		found.Unreadable = append(found.Unreadable, UnreadableFile{footer.Entry.String(), footer.Err.Error()})
 	}
 	if found.Files == 0 {
 		return nil, first
 	}
-	found.Schemas, found.Drift = found.survey.Groups, len(found.survey.Groups) > 1
+	found.Schemas = found.survey.Groups
+	found.Drift = len(found.Schemas) > 1
 	if first != nil {
-		return found, fmt.Errorf("%d of %d files cannot be read; the first: %w", len(found.Unreadable), len(l.members), first)
+		return found, fmt.Errorf("%d of %d files cannot be read; the first: %w",
+			len(found.Unreadable), len(files.Files), first)
 	}
 	return found, nil
 }
 
-// peek does not use keys, unless its footer is encrypted.
-func (op *operation) peek(ctx context.Context, m *member, keys parquet.Keys) (f *dataFile, err error) {
-	opened := *m
-	if opened.object == nil {
-		if opened.object, err = op.openObject(ctx, m.at); err != nil {
-			return nil, err
+// add counts a file, and lists those of its columns that are not yet listed.
+func (n *Inspection) add(footer scan.Footer, partitions []contract.Column, listed map[string]bool) {
+	f := footer.File
+	n.Files++
+	n.Rows += f.Footer.Rows
+	n.RowGroups += f.Footer.Groups()
+	n.Bytes += f.Size
+	n.survey.Add(footer.Entry.String(), f.Columns(partitions))
+	n.Contracts = appendNew(n.Contracts, strings.TrimSpace(f.Label.Contract+" "+f.Label.Version))
+	n.FooterKeyIDs = appendNew(n.FooterKeyIDs, f.FooterKeyID())
+	switch {
+	case f.Footer.FooterEncrypted:
+		n.Footers = appendNew(n.Footers, "encrypted")
+	case f.Footer.Signed:
+		n.Footers = appendNew(n.Footers, "signed")
+	default:
+		n.Footers = appendNew(n.Footers, "unsigned")
+	}
+	for i, leaf := range f.Footer.Leaves {
+		c := ColumnInfo{
+			Name: leaf.Path.String(), PhysicalType: leaf.Physical.String(), LogicalType: leaf.Annotation,
+			Type: leaf.Type.Canonical().String(), Encrypted: f.Leaves[i].Encrypted, KeyID: f.Leaves[i].KeyID,
+			Tags: f.Leaves[i].Tags,
+		}
+		if key := fmt.Sprintf("%q %v", leaf.Path, c); !listed[key] {
+			n.Columns = append(n.Columns, c)
+			listed[key] = true
 		}
 	}
-	if !parquet.HasEncryptedFooter(opened.object.tail) {
-		keys = nil
-	}
-	return op.openFile(ctx, &opened, keys)
 }
 
-func (n *Inspection) add(f *dataFile, partitions []contract.Column, seen map[string]bool) {
-	n.Files, n.Rows, n.RowGroups, n.Bytes = n.Files+1, n.Rows+f.footer.Rows, n.RowGroups+f.footer.Groups(), n.Bytes+f.Size
-	n.survey.Add(f.member.String(), f.columns(partitions))
-	note := func(list *[]string, item string) {
-		if item != "" && !slices.Contains(*list, item) {
-			*list = append(*list, item)
-		}
+// appendNew passes over an item that is empty, or in the list already.
+func appendNew(list []string, item string) []string {
+	if item == "" || slices.Contains(list, item) {
+		return list
 	}
-	note(&n.Contracts, strings.TrimSpace(f.label.Contract+" "+f.label.Version))
-	note(&n.FooterKeyIDs, f.footerKeyID())
-	switch {
-	case f.footer.FooterEncrypted:
-		note(&n.Footers, "encrypted")
-	case f.footer.Signed:
-		note(&n.Footers, "signed")
-	default:
-		note(&n.Footers, "unsigned")
-	}
-	for i, leaf := range f.footer.Leaves {
-		c := ColumnInfo{
-			Name: leaf.Path.String(), PhysicalType: leaf.Physical.String(), LogicalType: leaf.Annotation, Type: leaf.Type.Canonical().String(),
-			Encrypted: f.leaves[i].encrypted, KeyID: f.leaves[i].keyID, Tags: f.leaves[i].tags,
-		}
-		if key := fmt.Sprintf("%q %v", leaf.Path, c); !seen[key] {
-			n.Columns, seen[key] = append(n.Columns, c), true
-		}
-	}
+	return append(list, item)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/holonomy-go/holonomy/app/internal/caller"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -19,7 +20,7 @@ func (e *Engine) WrapKey(ctx context.Context, keyID string, key []byte, opts Key
 		if n := len(key); n != 16 && n != 24 && n != 32 {
 			return ports.Errorf(ports.ErrInvalid, "a key has 16, 24 or 32 bytes, and this one has %d", n)
 		}
-		wrapped, err = e.keys.Wrap(op.ctx, keyID, key, ports.KeyContext{Identity: op.record.Identity, Purpose: op.record.Purpose})
+		wrapped, err = e.keys.Wrap(op.ctx, keyID, key, ports.KeyContext{Identity: op.caller.Name, Purpose: op.caller.Purpose})
 		return err
 	})
 	if err != nil {
@@ -42,11 +43,12 @@ func (e *Engine) UnwrapKey(ctx context.Context, keyID, wrapped string, opts KeyO
 }
 
 func (e *Engine) withKey(ctx context.Context, action, keyID string, opts KeyOptions, call func(*operation, string) error) error {
-	return e.do(ctx, action, opts.Purpose, opts.UserContext, func(op *operation) error {
+	claim := caller.Claim{Purpose: opts.Purpose, UserContext: opts.UserContext}
+	return e.do(ctx, action, claim, func(op *operation) error {
 		if keyID = cmp.Or(keyID, e.config.KeyID); keyID == "" {
 			return ports.Errorf(ports.ErrInvalid, "no master key was named, and kms.key_id is not set")
 		}
-		op.usesKey(keyID)
+		op.audit.noteKeys(keyID)
 		if err := op.intend(); err != nil {
 			return err
 		}

@@ -2,61 +2,54 @@ package app
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"sync"
+	"log/slog"
 	"sync/atomic"
-	"time"
 
+	"github.com/holonomy-go/holonomy/app/internal/caller"
+	"github.com/holonomy-go/holonomy/app/internal/objects"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
-	"github.com/holonomy-go/holonomy/domain/contract"
-	"github.com/holonomy-go/holonomy/domain/identity"
+	"github.com/holonomy-go/holonomy/app/internal/rules"
+	"github.com/holonomy-go/holonomy/internal/disk"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// outcomeTimeout bounds the recording of an outcome, which must be tried even
-// when the operation's own context is done.
-const outcomeTimeout = 30 * time.Second
-
 // An operation is one call of the API, from its identity to its last audit record.
+// It belongs to the goroutine that started it, until that hands it to the one that
+// will end it. Only cancel, warn, objects and rules are for any goroutine.
 type operation struct {
-	*Engine
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// record grows as the operation learns what it concerns. An operation with no
-	// Action moves no data, and is not audited.
-	record ports.AuditRecord
-	token  string
-	dir    string // the caller's working directory, if it is not the process's
-	quiet  bool   // warnings are dropped
+	caller caller.Caller
+	audit  *trail
 
-	contracts                    sync.Map // the registry's answers, by target
-	requested, fetched, kmsCalls atomic.Int64
+	objects  *objects.Client
+	rules    *rules.Finder
+	kmsCalls atomic.Int64
+
+	logger *slog.Logger
+	quiet  atomic.Bool // warnings are dropped
+	// unregister tells the Engine that the operation is over.
+	unregister func()
 }
 
 type operationKey struct{}
 
+// unaudited is the action of an operation that moves no data.
+const unaudited = ""
+
 // start begins an operation and runs its first steps. If they fail or panic it
 // ends the operation; otherwise the caller must.
-func (e *Engine) start(ctx context.Context, action, purpose, userContext string, steps func(*operation) error) (*operation, error) {
-	op := &operation{Engine: e}
-	op.ctx, op.cancel = context.WithCancelCause(context.WithValue(ctx, operationKey{}, op))
-	op.record = ports.AuditRecord{Operation: rand.Text(), Action: action, Purpose: identity.Scrub(strings.ToValidUTF8(purpose, "\uFFFD"))}
-	e.mu.Lock()
-	if e.open == nil {
-		e.mu.Unlock()
+func (e *Engine) start(
+	ctx context.Context, action string, claim caller.Claim, steps func(*operation) error,
+) (*operation, error) {
+	op := e.newOperation(ctx, action, claim.Dir)
+	if err := e.register(op); err != nil {
 		op.cancel(nil)
-		return nil, fmt.Errorf("the Engine was %w", ErrClosed)
+		return nil, err
 	}
-	e.open[op] = true
-	e.running.Add(1)
-	e.mu.Unlock()
-
 	err := parallel.Try(func() error {
-		if err := op.identify(userContext); err != nil {
+		if err := op.identify(claim, e.config.Tokens); err != nil {
 			return err
 		}
 		return steps(op)
@@ -68,106 +61,108 @@ func (e *Engine) start(ctx context.Context, action, purpose, userContext string,
 }
 
 // do runs a whole operation.
-func (e *Engine) do(ctx context.Context, action, purpose, userContext string, steps func(*operation) error) error {
-	op, err := e.start(ctx, action, purpose, userContext, steps)
+func (e *Engine) do(ctx context.Context, action string, claim caller.Claim, steps func(*operation) error) error {
+	op, err := e.start(ctx, action, claim, steps)
 	if err != nil {
 		return err
 	}
 	return op.end(nil)
 }
 
-func (op *operation) identify(userContext string) (err error) {
-	if op.token, _ = op.ctx.Value(callToken{}).(string); op.token == "" && op.config.Tokens != nil {
-		op.token, err = op.config.Tokens.Token(op.ctx)
+func (e *Engine) newOperation(ctx context.Context, action, dir string) *operation {
+	op := &operation{
+		audit:   newTrail(action, e.config.Audit, e.config.Now),
+		objects: e.stores.NewClient(),
+		logger:  e.config.Logger,
 	}
-	who := identity.Resolve(userContext, op.token)
-	op.record.Identity = who.Name
-	if who.Warning != "" && op.record.Action != "" {
-		op.warn(who.Warning)
+	op.ctx, op.cancel = context.WithCancelCause(context.WithValue(ctx, operationKey{}, op))
+	op.rules = &rules.Finder{
+		Registry: e.config.Registry, PolicyKey: e.config.PolicyKey, Sequences: e.config.Sequences, Now: e.config.Now,
+		Dir: dir, LoadContract: LoadContract, WithoutLinks: disk.WithoutLinks, Warn: op.warn,
 	}
-	if err == nil {
-		err = context.Cause(op.ctx)
+	return op
+}
+
+// register makes [Engine.Close] wait for an operation.
+func (e *Engine) register(op *operation) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.open == nil {
+		return fmt.Errorf("the Engine was %w", ErrClosed)
 	}
+	e.open[op] = true
+	e.running.Add(1)
+	op.unregister = func() {
+		e.mu.Lock()
+		delete(e.open, op)
+		e.mu.Unlock()
+		e.running.Done()
+	}
+	return nil
+}
+
+func (op *operation) identify(claim caller.Claim, ambient ports.TokenSource) (err error) {
+	op.caller, err = caller.Identify(op.ctx, claim, ambient)
+	op.audit.noteCaller(op.caller)
+	if op.audit.isKept() {
+		op.warn(op.caller.Warning)
+	}
+	if err != nil {
+		return err
+	}
+	return context.Cause(op.ctx)
+}
+
+// verifyCaller proves the caller's token, if there is a verifier.
+func (op *operation) verifyCaller(verifier ports.TokenVerifier) (err error) {
+	op.caller, err = op.caller.Verify(op.ctx, verifier)
+	op.audit.noteCaller(op.caller)
 	return err
 }
 
+// warn passes over an empty message.
 func (op *operation) warn(message string) {
-	if !op.quiet {
-		op.config.Logger.WarnContext(op.ctx, message)
+	if message != "" && !op.quiet.Load() {
+		op.logger.WarnContext(op.ctx, message)
 	}
 }
 
 // locate reads the location that the operation is about.
 func (op *operation) locate(uri string) (ports.Location, error) {
-	at, err := ports.ParseLocation(uri, op.dir)
+	at, err := ports.ParseLocation(uri, op.caller.Dir)
 	if err == nil {
-		op.record.Target = at.String()
+		op.audit.noteTarget(at.String())
 	}
 	return at, err
 }
 
-// usesKey notes master keys for the audit records.
-func (op *operation) usesKey(keyIDs ...string) {
-	for _, id := range keyIDs {
-		if id != "" && !slices.Contains(op.record.KeyIDs, id) {
-			op.record.KeyIDs = append(op.record.KeyIDs, id)
-		}
-	}
-}
-
-func (op *operation) audit(ctx context.Context, outcome string) error {
-	if op.record.Action == "" {
-		return nil
-	}
-	op.record.Time, op.record.Outcome = op.config.Now().UTC(), outcome
-	return parallel.Try(func() error { return op.config.Audit.Record(ctx, op.record) })
-}
-
 // intend must succeed before any data is committed or released.
-func (op *operation) intend() error {
-	if err := op.audit(op.ctx, ports.OutcomeIntent); err != nil {
-		return fmt.Errorf("the audit record could not be stored, so nothing was done: %w", err)
-	}
-	return nil
-}
+func (op *operation) intend() error { return op.audit.recordIntent(op.ctx) }
 
 // end records the outcome, and returns the error for the caller.
 func (op *operation) end(err error) error {
-	defer func() {
-		op.cancel(ErrClosed)
-		op.mu.Lock()
-		delete(op.open, op)
-		op.mu.Unlock()
-		op.running.Done()
-	}()
-	if report, ok := errors.AsType[*contract.ViolationError](err); ok {
-		op.record.Reason = report.Summary()
-	} else if err != nil {
-		// Further lines may be a plugin's stderr, which could hold anything.
-		op.record.Reason, _, _ = strings.Cut(err.Error(), "\n")
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(op.ctx), outcomeTimeout)
-	defer cancel()
-	switch auditErr := op.audit(ctx, op.outcomeOf(err)); {
-	case auditErr == nil:
-		return err
-	case err == nil:
-		return fmt.Errorf("the %s is done, but its outcome could not be audited: %w", op.record.Action, auditErr)
-	default:
-		op.warn(fmt.Sprintf("the outcome of a %s that did not succeed could not be audited: %v", op.record.Action, auditErr))
-		return err
+	defer op.unregister()
+	defer op.cancel(ErrClosed)
+	warning, err := op.audit.recordOutcome(op.ctx, err)
+	op.warn(warning)
+	return err
+}
+
+// countedKMS charges each call to the operation that caused it.
+type countedKMS struct{ kms ports.KMS }
+
+func countKMSCall(ctx context.Context) {
+	if op, ok := ctx.Value(operationKey{}).(*operation); ok {
+		op.kmsCalls.Add(1)
 	}
 }
 
-func (op *operation) outcomeOf(err error) string {
-	_, violation := errors.AsType[*contract.ViolationError](err)
-	switch {
-	case err == nil:
-		return ports.OutcomeSuccess
-	case violation, errors.Is(err, ports.ErrDenied), errors.Is(err, contract.ErrNoContract), errors.Is(err, ErrWouldDecrypt):
-		return ports.OutcomeRefused
-	case errors.Is(err, ErrClosed), errors.Is(err, context.Canceled):
-		return ports.OutcomeAborted
-	}
-	return ports.OutcomeFailed
+func (k countedKMS) Wrap(ctx context.Context, keyID string, key []byte, bound ports.KeyContext) (string, error) {
+	countKMSCall(ctx)
+	return k.kms.Wrap(ctx, keyID, key, bound)
+}
+
+func (k countedKMS) Unwrap(ctx context.Context, keyID, wrapped string, bound ports.KeyContext) ([]byte, error) {
+	countKMSCall(ctx)
+	return k.kms.Unwrap(ctx, keyID, wrapped, bound)
 }

@@ -1,21 +1,17 @@
 package app
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"slices"
-	"strings"
+	"errors"
 
-	"github.com/holonomy-go/holonomy/app/internal/columns"
-	"github.com/holonomy-go/holonomy/app/internal/schema"
-	"github.com/holonomy-go/holonomy/app/internal/tables"
+	"github.com/holonomy-go/holonomy/app/internal/caller"
+	"github.com/holonomy-go/holonomy/app/internal/scan"
+	"github.com/holonomy-go/holonomy/app/internal/snapshot"
+	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
-	"github.com/holonomy-go/holonomy/domain/drift"
 	"github.com/holonomy-go/holonomy/domain/filter"
-	"github.com/holonomy-go/holonomy/domain/identity"
 	"github.com/holonomy-go/holonomy/domain/policy"
-	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/disk"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -53,26 +49,27 @@ type ReadOptions struct {
 	Dir string
 }
 
-// ErrTable means that a directory is, holds or lies inside a table whose log says
-// which of its files count. It comes with [ports.ErrInvalid].
-var ErrTable = tables.ErrTable
-
 // Read opens a Parquet file, or the dataset of all the files below a directory.
 // Every footer is verified before Read returns. ctx governs the whole read.
 // Defer [Rows.Release].
 func (e *Engine) Read(ctx context.Context, uri string, opts ReadOptions) (*Rows, error) {
-	return e.read(ctx, uri, opts, nil)
+	return e.startRead(ctx, opts, func(op *operation) (*scan.Scan, error) { return e.planRead(op, uri, opts) })
 }
 
-// read takes a source, which has a contract, even if it is plaintext where it
-// should be encrypted, since that is what a write is for.
-func (e *Engine) read(ctx context.Context, uri string, opts ReadOptions, sourceOf *contract.Contract) (*Rows, error) {
-	if token := identity.Token(opts.UserContext); token != "" && e.config.Verifier != nil {
-		opts.Token, opts.UserContext = cmp.Or(opts.Token, token), ""
+// startRead hands an operation to the Rows, once it is planned and audited.
+func (e *Engine) startRead(
+	ctx context.Context, opts ReadOptions, plan func(*operation) (*scan.Scan, error),
+) (*Rows, error) {
+	claim := caller.Claim{
+		Token: opts.Token, UserContext: opts.UserContext, Purpose: opts.Purpose, Role: opts.Role, Dir: opts.Dir,
 	}
-	var s *scan
-	_, err := e.start(withToken(ctx, opts.Token), "read", opts.Purpose, opts.UserContext, func(op *operation) (err error) {
-		if s, err = op.planRead(uri, opts, sourceOf); err != nil {
+	if e.config.Verifier != nil {
+		claim = claim.WithUserContextAsToken()
+	}
+	var s *scan.Scan
+	op, err := e.start(ctx, "read", claim, func(op *operation) (err error) {
+		s, err = plan(op)
+		if err != nil {
 			return err
 		}
 		return op.intend()
@@ -80,12 +77,10 @@ func (e *Engine) read(ctx context.Context, uri string, opts ReadOptions, sourceO
 	if err != nil {
 		return nil, err
 	}
-	return newRows(s), nil
+	return newRows(op, s), nil
 }
 
-func (op *operation) planRead(uri string, opts ReadOptions, sourceOf *contract.Contract) (*scan, error) {
-	asSource := sourceOf != nil
-	op.dir = opts.Dir
+func (e *Engine) planRead(op *operation, uri string, opts ReadOptions) (*scan.Scan, error) {
 	at, err := op.locate(uri)
 	if err != nil {
 		return nil, err
@@ -93,103 +88,105 @@ func (op *operation) planRead(uri string, opts ReadOptions, sourceOf *contract.C
 	if opts.Limit != nil && *opts.Limit < 0 {
 		return nil, ports.Errorf(ports.ErrInvalid, "the limit cannot be negative")
 	}
-	g, err := op.newGuard(opts, asSource)
+	if err := op.verifyCaller(e.config.Verifier); err != nil {
+		return nil, err
+	}
+	rules, err := op.rules.Policy(op.ctx, opts.Policy)
 	if err != nil {
 		return nil, err
 	}
-	var where *filter.Filter
+	grant, err := authorize(op, rules, access.Reader{NoVerify: opts.NoVerify})
+	if err != nil {
+		return nil, err
+	}
+	request := e.scanOptions(op, uri, grant)
+	request.Limit = opts.Limit
+	request.Query, err = queryOf(opts)
+	if err != nil {
+		return nil, err
+	}
+	if opts.NoVerify {
+		request.Keys = nil
+	}
+	files, err := takeSnapshot(op, at, opts.AsFiles)
+	if err != nil {
+		return nil, err
+	}
+	return planScan(op, files, request)
+}
+
+// planSourceRead is for the source of a write. Only an encrypted one is a governed
+// read, so the reader is asked for a token only once a file turns out to need a key.
+func (e *Engine) planSourceRead(op *operation, uri string, opts ReadOptions, c *contract.Contract) (*scan.Scan, error) {
+	at, err := op.locate(uri)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := op.rules.Policy(op.ctx, opts.Policy)
+	if err != nil {
+		return nil, err
+	}
+	files, err := takeSnapshot(op, at, opts.AsFiles)
+	if err != nil {
+		return nil, err
+	}
+	request := e.scanOptions(op, uri, access.PlaintextSource(rules))
+	request.SourceOf = c
+	request.Keys = scan.NoKeys
+	s, err := planScan(op, files, request)
+	if !errors.Is(err, scan.ErrEncrypted) {
+		return s, err
+	}
+	if err := op.verifyCaller(e.config.Verifier); err != nil {
+		return nil, err
+	}
+	request.Grant, err = authorize(op, rules, access.Reader{ForWrite: true})
+	if err != nil {
+		return nil, err
+	}
+	request.Keys = e.keys.Open
+	return planScan(op, files, request)
+}
+
+// authorize completes a reader with who the caller is.
+func authorize(op *operation, rules *policy.Policy, reader access.Reader) (access.Grant, error) {
+	reader.Verified = op.caller.Verified
+	reader.Principals = op.caller.Principals
+	reader.Purpose = op.caller.Purpose
+	reader.Role = op.caller.Role
+	grant, err := access.Authorize(rules, reader)
+	if err == nil {
+		op.audit.notePrincipal(grant.Principal())
+	}
+	return grant, err
+}
+
+func queryOf(opts ReadOptions) (q access.Query, err error) {
+	q = access.Query{Columns: opts.Columns, NullOnDenied: opts.NullOnDenied}
 	if opts.Where != "" {
-		if where, err = filter.Parse(opts.Where); err != nil {
-			return nil, err
-		}
+		q.Where, err = filter.Parse(opts.Where)
 	}
-	s := &scan{op: op, limit: opts.Limit, nullOnDenied: opts.NullOnDenied, denied: map[[2]string]bool{}}
-	blank := dataset{op: op, guard: g, typed: uri, asFiles: opts.AsFiles, int96: scalar.Nanosecond}
-	if asSource {
-		blank.declared = sourceOf.Columns
-	}
-	enough := func(d *dataset) bool {
-		_, err := d.view(opts.Columns, where)
-		return err == nil
-	}
-	s.dataset, err = op.openDataset(blank, at, where, enough)
-	if err == nil && !asSource && s.dataset.outgrowsNanoseconds(opts.Columns) {
-		op.warn("INT96 timestamps are read as microseconds, since nanoseconds hold only the years 1678 to 2261")
-		blank.int96 = scalar.Microsecond
-		s.dataset, err = op.openDataset(blank, at, where, enough)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if report := drift.Report(s.dataset.survey.Groups, 3); report != "" {
-		op.warn(report)
-	}
-	if most := g.access.Cap; most != nil && !asSource && (s.limit == nil || *most < *s.limit) {
-		s.limit = most
-		op.warn(fmt.Sprintf("the policy shows principal %q at most %d rows", g.access.Principal, *most))
-	}
-	return s, s.plan(opts, where)
+	return q, err
 }
 
-// plan decides which columns are fetched, and which of those the caller gets.
-func (s *scan) plan(opts ReadOptions, where *filter.Filter) (err error) {
-	encrypted := map[string]bool{}
-	for _, leaf := range s.dataset.encrypted {
-		encrypted[leaf.path[0]] = true
-	}
-	sealed := func(name string) bool { return opts.NoVerify && encrypted[name] }
-	names := opts.Columns
-	if len(names) == 0 {
-		all := s.dataset.survey.Names()
-		if names = slices.DeleteFunc(slices.Clone(all), sealed); len(names) == 0 {
-			names = all
-		} else if len(names) < len(all) {
-			s.op.warn(fmt.Sprintf("encrypted columns are left out, since no key is used: %q", slices.DeleteFunc(all, func(name string) bool { return !sealed(name) })))
-		}
-	}
-	if s.view, err = s.dataset.view(names, where); err != nil {
-		return err
-	}
-	s.op.record.Columns, s.op.record.Masks = namesOf(s.view.stored), s.view.masks()
-	s.wanted = map[string]contract.Column{}
-	for _, c := range s.view.stored {
-		s.wanted[c.Name] = c
-	}
-	shown := s.view.selection.narrow(nil, s.view.masker.Columns)
-	for _, leaf := range s.dataset.encrypted {
-		if opts.NoVerify && s.needs(leaf.path) {
-			return ports.Errorf(ports.ErrDenied,
-				"column %q is encrypted, so it cannot be read without verifying the file", leaf.path.String())
-		}
-		if opts.NullOnDenied {
-			makeNullable(shown, leaf.path)
-		}
-	}
-	if !opts.NoVerify {
-		s.op.usesKey(s.dataset.footerKeys...)
-	}
-	s.fetched, s.schema = schema.Arrow(s.view.stored), schema.Arrow(shown)
-	for _, p := range append(slices.Clip(s.view.allowed), s.view.where) {
-		s.filters = append(s.filters, columns.NewFilter(p))
-	}
-	for _, leaf := range s.dataset.encrypted {
-		if s.needs(leaf.path) {
-			s.op.record.Encrypted = append(s.op.record.Encrypted, leaf.path.String())
-			s.op.usesKey(leaf.keyIDs...)
-		}
-	}
-	return s.view.check(s.dataset)
+func takeSnapshot(op *operation, at ports.Location, asFiles bool) (*snapshot.Snapshot, error) {
+	opts := snapshot.Options{AsFiles: asFiles, WithoutLinks: disk.WithoutLinks, Warn: op.warn}
+	return snapshot.Take(op.ctx, op.objects, at, opts)
 }
 
-func (s *scan) needs(leaf contract.Path) bool {
-	_, wanted := s.wanted[leaf[0]]
-	return wanted && s.view.needs(leaf)
+// scanOptions are those for reading everything that a grant allows of a location, which was typed so.
+func (e *Engine) scanOptions(op *operation, typed string, grant access.Grant) scan.Options {
+	return scan.Options{
+		Objects: op.objects, Keys: e.keys.Open, Grant: grant,
+		HashSecret: e.config.HashSecret, Allocator: e.config.Allocator, Warn: op.warn,
+		Registered: func(ctx context.Context, at ports.Location) (*contract.Contract, error) {
+			return op.rules.Registered(ctx, at, typed)
+		},
+	}
 }
 
-func noSuchColumn(name string, all []string) error {
-	const shown = 40
-	if len(all) > shown {
-		all = append(all[:shown:shown], "...")
-	}
-	return ports.Errorf(ports.ErrInvalid, "there is no column %q; the columns are %s", name, strings.Join(all, ", "))
+func planScan(op *operation, files *snapshot.Snapshot, request scan.Options) (*scan.Scan, error) {
+	s, summary, err := scan.Plan(op.ctx, files, request)
+	op.audit.noteScan(summary)
+	return s, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/scan"
 )
 
 // Rows is a read in progress. It is an [array.RecordReader]: call Next until it
@@ -28,37 +29,47 @@ var _ array.RecordReader = (*Rows)(nil)
 // A stream is the part of Rows that its goroutine refers to, so that dropped
 // Rows can be collected.
 type stream struct {
-	scan    *scan
+	op      *operation
+	scan    *scan.Scan
 	batches chan arrow.RecordBatch // closed once outcome is set
 	outcome error
 }
 
 var errReleased = fmt.Errorf("the Rows were %w", ErrClosed)
 
-func newRows(s *scan) *Rows {
-	st := &stream{scan: s, batches: make(chan arrow.RecordBatch)}
-	go func() {
-		defer close(st.batches)
-		err := s.run(func(batch arrow.RecordBatch) error {
-			err := parallel.Send(s.op.ctx, st.batches, batch)
-			if err != nil {
-				batch.Release()
-			}
-			return err
-		})
-		if errors.Is(err, context.Canceled) && s.op.ctx.Err() != nil {
-			err = context.Cause(s.op.ctx)
-		}
-		st.outcome = s.op.end(err)
-	}()
+func newRows(op *operation, s *scan.Scan) *Rows {
+	st := &stream{op: op, scan: s, batches: make(chan arrow.RecordBatch)}
+	go st.run()
 	r := &Rows{stream: st}
 	r.refs.Store(1)
-	runtime.AddCleanup(r, s.op.cancel, errReleased)
+	runtime.AddCleanup(r, op.cancel, errReleased)
 	return r
 }
 
+// run owns the operation, and ends it.
+func (s *stream) run() {
+	defer close(s.batches)
+	rows, err := s.scan.Run(s.op.ctx, s.deliver)
+	if errors.Is(err, context.Canceled) && s.op.ctx.Err() != nil {
+		err = context.Cause(s.op.ctx)
+	}
+	s.op.audit.noteRows(rows)
+	s.outcome = s.op.end(err)
+}
+
+func (s *stream) deliver(batch arrow.RecordBatch) error {
+	err := parallel.Send(s.op.ctx, s.batches, batch)
+	if err != nil {
+		batch.Release()
+	}
+	return err
+}
+
+// interrupt may be called from any goroutine.
+func (s *stream) interrupt() { s.op.cancel(errReleased) }
+
 // Schema returns the schema of every batch.
-func (r *Rows) Schema() *arrow.Schema { return r.scan.schema }
+func (r *Rows) Schema() *arrow.Schema { return r.scan.Schema() }
 
 // Next moves to the next batch.
 func (r *Rows) Next() (ok bool) {
@@ -86,7 +97,7 @@ func (r *Rows) Retain() { r.refs.Add(1) }
 // Release drops a reference. Dropping the last one ends the read.
 func (r *Rows) Release() {
 	if r.refs.Add(-1) == 0 {
-		r.scan.op.cancel(errReleased)
+		r.interrupt()
 		for r.Next() {
 		}
 	}
@@ -107,9 +118,10 @@ type ReadStats struct {
 
 // Stats returns the cost so far.
 func (r *Rows) Stats() ReadStats {
-	s := r.scan
+	counts := r.scan.Counts()
+	requests, bytes := r.op.objects.Usage()
 	return ReadStats{
-		Files: len(s.dataset.files), RowGroups: s.groups.Load(), RowGroupsSkipped: s.skipped.Load(),
-		Requests: s.op.requested.Load(), Bytes: s.op.fetched.Load(), KMSCalls: s.op.kmsCalls.Load(),
+		Files: counts.Files, RowGroups: counts.RowGroups, RowGroupsSkipped: counts.Skipped,
+		Requests: requests, Bytes: bytes, KMSCalls: r.op.kmsCalls.Load(),
 	}
 }

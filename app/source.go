@@ -3,22 +3,18 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"math"
 	"path"
-	"slices"
 
+	"github.com/holonomy-go/holonomy/app/internal/budget"
+	"github.com/holonomy-go/holonomy/app/internal/caller"
+	"github.com/holonomy-go/holonomy/app/internal/input"
+	"github.com/holonomy-go/holonomy/app/internal/scan"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/ports"
 )
-
-// ErrWouldDecrypt means that a column is encrypted in the source of a write and
-// would be plaintext in its target. It comes with [ports.ErrInvalid].
-var ErrWouldDecrypt = errors.New("encrypted in the source and would be written as plaintext")
 
 // A Source is a file of rows: CSV, TSV or JSON Lines (each also gzipped), Arrow
 // IPC, or Parquet. Text is parsed by the contract's types.
@@ -71,117 +67,69 @@ func (s Source) textOptions() source.Options {
 	}
 }
 
-// moreRows is how far a stored source is checked past a write's first violation,
-// to make the report worth having without holding up the failure for long.
-const moreRows = 1_000_000
+var errParquetStream = ports.Errorf(ports.ErrInvalid,
+	"a Parquet file is read from its end, so it cannot be streamed; give its path")
 
-// WriteFrom is [Engine.Write] for the rows of a file, which may be the target itself.
-func (e *Engine) WriteFrom(ctx context.Context, src Source, target string, opts WriteOptions) (*WriteResult, error) {
-	var in *input
-	var p *pipeline
-	_, err := e.start(ctx, "write", opts.Purpose, opts.UserContext, func(op *operation) error {
-		plan, err := op.planWrite(target, opts)
-		if err != nil {
-			return err
-		}
-		if in, err = op.openInput(src, plan.contract, ReadOptions{Purpose: opts.Purpose, UserContext: opts.UserContext, Policy: opts.Policy}); err != nil {
-			return err
-		}
-		if err := op.keepsEncrypted(in.encrypted, src.Decrypt, plan.leaves); err != nil {
-			return err
-		}
-		p, err = op.startPipeline(plan)
-		return err
-	})
-	if in != nil {
-		defer in.close()
-	}
+// A sourceRequest opens a Source for a write or a validation.
+type sourceRequest struct {
+	Source
+	contract *contract.Contract
+	// claim and policy are those of the write. They count only for Parquet, which is an audited read.
+	claim  caller.Claim
+	policy *policy.Policy
+}
+
+func (e *Engine) openSource(op *operation, r sourceRequest) (*input.Input, error) {
+	format, err := r.format()
 	if err != nil {
 		return nil, err
 	}
-	p.gate.expectDirectoryValues(in.directory)
-	patience := int64(moreRows)
-	if src.Reader != nil { // its next rows may be long in coming
-		patience = 0
+	if format == source.Parquet {
+		return e.openParquetSource(op, r)
 	}
-	if err := in.drain(p.gate, patience, p.add); err != nil {
-		return nil, p.fail(err)
+	at, content, err := openBytes(op, r.Source)
+	if err != nil {
+		return nil, err
 	}
-	return p.commit()
+	opts := r.textOptions()
+	opts.Warn = func(warning string) { op.warn(r.name() + ": " + warning) }
+	return input.FromFile(op.ctx, r.name(), at, func(ctx context.Context) (source.Reader, error) {
+		return source.Open(content(ctx), format, r.contract, opts, budget.Allocator(ctx, e.config.Allocator))
+	}), nil
 }
 
-func (op *operation) keepsEncrypted(encrypted []encryptedLeaf, released []string, leaves []policy.LeafKey) error {
-	oldKeys := map[string][]string{}
-	for _, leaf := range encrypted {
-		oldKeys[leaf.path.Key()] = leaf.keyIDs
+// openBytes opens a source that is read from start to end. at is zero for a stream.
+func openBytes(op *operation, src Source) (at ports.Location, content func(context.Context) io.Reader, err error) {
+	if src.Reader != nil {
+		return at, func(context.Context) io.Reader { return src.Reader }, nil
 	}
-	var exposed, moved []string
-	for _, leaf := range leaves {
-		switch name, old := leaf.Path.String(), oldKeys[leaf.Path.Key()]; {
-		case old == nil:
-		case leaf.Encrypted && !slices.Contains(old, leaf.MasterKeyID):
-			moved = append(moved, name)
-		case !leaf.Encrypted && !slices.Contains(released, name) && !slices.Contains(released, leaf.Path[0]):
-			exposed = append(exposed, name)
-		}
+	at, err = ports.ParseLocation(src.URI, op.caller.Dir)
+	if err != nil {
+		return at, nil, err
 	}
-	if exposed != nil {
-		return ports.Errorf(ports.ErrInvalid, "these columns are %w: %q", ErrWouldDecrypt, exposed)
+	o, err := op.objects.Open(op.ctx, at)
+	if err != nil {
+		return at, nil, err
 	}
-	if moved != nil {
-		op.warn(fmt.Sprintf("these columns get another master key than they have in the source: %q", moved))
-	}
-	return nil
+	return at, func(ctx context.Context) io.Reader { return o.NewReader(ctx) }, nil
 }
 
-// ValidateOptions govern [Engine.Validate].
-type ValidateOptions struct {
-	// Contract is used unless the registry has one for Target. With no contract
-	// from either, .holonomy_contract.json in the working directory is.
-	Contract *contract.Contract
-	// Policy governs the reading of a Parquet source, unless the registry has one.
-	Policy *policy.Policy
-	// Target, if set, is where the source would be written.
-	Target string
-	// Purpose and UserContext are audited if the source is a Parquet file.
-	Purpose, UserContext string
-}
-
-// A ValidateResult describes a source that keeps its contract.
-type ValidateResult struct {
-	Contract string `json:"contract"`
-	Rows     int64  `json:"rows"`
-}
-
-// Validate checks all of a source, as a write would, and writes nothing.
-func (e *Engine) Validate(ctx context.Context, src Source, opts ValidateOptions) (result *ValidateResult, err error) {
-	err = e.do(ctx, "", opts.Purpose, opts.UserContext, func(op *operation) error {
-		var target *ports.Location
-		if opts.Target != "" {
-			at, err := op.locate(opts.Target)
-			if err != nil {
-				return err
-			}
-			target = &at
-		}
-		found, err := op.resolveContract(target, opts.Target, opts.Contract)
-		if err != nil {
-			return err
-		}
-		g, err := op.newGate(found.Contract)
-		if err != nil {
-			return err
-		}
-		in, err := op.openInput(src, found.Contract, ReadOptions{Purpose: opts.Purpose, UserContext: opts.UserContext, Policy: opts.Policy})
-		if err != nil {
-			return err
-		}
-		defer in.close()
-		if err := in.drain(g, math.MaxInt64, func(batch source.Batch) error { return g.pass(batch, nil) }); err != nil {
-			return err
-		}
-		result = &ValidateResult{found.Contract.Name, g.report.RowsChecked}
-		return nil
+func (e *Engine) openParquetSource(op *operation, r sourceRequest) (*input.Input, error) {
+	if r.Reader != nil {
+		return nil, errParquetStream
+	}
+	opts := ReadOptions{
+		Token: cmp.Or(r.Token, r.claim.Token), Role: r.Role, UserContext: r.claim.UserContext, Purpose: r.claim.Purpose,
+		Dir: r.claim.Dir, Policy: r.policy, AsFiles: r.AsFiles,
+	}
+	rows, err := e.startRead(op.ctx, opts, func(read *operation) (*scan.Scan, error) {
+		return e.planSourceRead(read, r.URI, opts, r.contract)
 	})
-	return result, err
+	if err != nil {
+		return nil, err
+	}
+	in := input.FromRows(op.ctx, rows, rows.interrupt, e.config.Allocator)
+	in.At = rows.scan.Root()
+	in.Encrypted = rows.scan.Encrypted()
+	return in, nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holonomy-go/holonomy/app/internal/caller"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -57,13 +58,14 @@ const sweepRequests = 8
 func (e *Engine) Sweep(ctx context.Context, uri string, opts SweepOptions) (swept []SweptUpload, err error) {
 	action, age := "sweep", 24*time.Hour
 	if opts.DryRun {
-		action = ""
+		action = unaudited
 	}
 	if opts.OlderThan != nil {
 		age = *opts.OlderThan
 	}
-	err = e.do(ctx, action, opts.Purpose, opts.UserContext, func(op *operation) error {
-		store, found, err := op.findUnfinished(uri, age)
+	claim := caller.Claim{Purpose: opts.Purpose, UserContext: opts.UserContext}
+	err = e.do(ctx, action, claim, func(op *operation) error {
+		store, found, err := findUnfinished(op, uri, age)
 		if err != nil {
 			return err
 		}
@@ -77,13 +79,15 @@ func (e *Engine) Sweep(ctx context.Context, uri string, opts SweepOptions) (swep
 		if err := op.intend(); err != nil {
 			return err
 		}
-		return op.discardStale(store, found, swept)
+		return discardStale(op.ctx, store, found, swept)
 	})
 	return swept, err
 }
 
 // findUnfinished takes the whole list first, since discarding could disturb its pages.
-func (op *operation) findUnfinished(uri string, age time.Duration) (store ports.ObjectStore, found []ports.Unfinished, err error) {
+func findUnfinished(
+	op *operation, uri string, age time.Duration,
+) (store ports.ObjectStore, found []ports.Unfinished, err error) {
 	dir, err := op.locate(uri)
 	if err != nil {
 		return nil, nil, err
@@ -91,7 +95,7 @@ func (op *operation) findUnfinished(uri string, age time.Duration) (store ports.
 	if age < 0 {
 		return nil, nil, ports.Errorf(ports.ErrInvalid, "the age cannot be negative; an age of 0 takes every upload")
 	}
-	if store, err = op.Store(dir); err != nil {
+	if store, err = op.objects.Store(dir); err != nil {
 		return nil, nil, err
 	}
 	for u, err := range store.ListUnfinished(op.ctx, dir) {
@@ -118,15 +122,15 @@ func judgeUpload(u ports.Unfinished, age time.Duration, now time.Time) SweepVerd
 	return SweepStale
 }
 
-func (op *operation) discardStale(store ports.ObjectStore, found []ports.Unfinished, swept []SweptUpload) error {
+func discardStale(ctx context.Context, store ports.ObjectStore, found []ports.Unfinished, swept []SweptUpload) error {
 	failures := make([]error, len(found))
 	err := parallel.Limit(len(found), sweepRequests, func(i int) error {
 		if swept[i].Verdict == SweepStale {
-			if failures[i] = store.Discard(op.ctx, found[i]); failures[i] == nil {
+			if failures[i] = store.Discard(ctx, found[i]); failures[i] == nil {
 				swept[i].Verdict = SweepDiscarded
 			}
 		}
-		return context.Cause(op.ctx)
+		return context.Cause(ctx)
 	})
 	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil })
 	if err != nil || len(failures) == 0 {

@@ -3,26 +3,21 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/holonomy-go/holonomy/app/internal/check"
+	"github.com/holonomy-go/holonomy/app/internal/columns"
+	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/source"
+	"github.com/holonomy-go/holonomy/app/internal/write"
 	"github.com/holonomy-go/holonomy/ports"
 )
-
-// Write checks one batch and stores it as a file, whole or not at all.
-func (e *Engine) Write(ctx context.Context, batch arrow.RecordBatch, target string, opts WriteOptions) (*WriteResult, error) {
-	w, err := e.NewWriter(ctx, target, opts)
-	if err != nil {
-		return nil, err
-	}
-	if err := w.WriteBatch(batch); err != nil {
-		return nil, err // the Writer has cleaned up
-	}
-	return w.Commit()
-}
 
 // A Writer streams batches into one file, in bounded memory. The file appears
 // at [Writer.Commit]. If the Writer fails, is closed first, or its context ends,
@@ -30,24 +25,25 @@ func (e *Engine) Write(ctx context.Context, batch arrow.RecordBatch, target stri
 // aborted when it is collected, or when its Engine is closed.
 type Writer struct {
 	mu sync.Mutex // orders WriteBatch and Commit
-	*pipeline
+	*writing
 }
 
 // NewWriter finds the contract, the policy and the keys for a target, and starts
 // its upload. ctx governs the whole write. Defer [Writer.Close].
 func (e *Engine) NewWriter(ctx context.Context, target string, opts WriteOptions) (*Writer, error) {
 	w := &Writer{}
-	_, err := e.start(ctx, "write", opts.Purpose, opts.UserContext, func(op *operation) error {
-		plan, err := op.planWrite(target, opts)
-		if err == nil {
-			w.pipeline, err = op.startPipeline(plan)
+	op, err := e.start(ctx, "write", opts.claim(), func(op *operation) error {
+		plan, err := e.planFile(op, target, opts)
+		if err != nil {
+			return err
 		}
+		w.writing, err = e.startWriting(op, plan)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	runtime.AddCleanup(w, w.op.cancel, fmt.Errorf("the Writer was dropped, and so %w", ErrClosed))
+	runtime.AddCleanup(w, op.cancel, fmt.Errorf("the Writer was dropped, and so %w", ErrClosed))
 	return w, nil
 }
 
@@ -62,7 +58,8 @@ func (w *Writer) WriteBatch(batch arrow.RecordBatch) error {
 	if batch == nil {
 		return w.fail(ports.Errorf(ports.ErrInvalid, "WriteBatch was given a nil batch"))
 	}
-	if err := cmp.Or(w.addBorrowed(batch), w.gate.violations()); err != nil {
+	err := parallel.Try(func() error { return w.addBorrowed(batch) })
+	if err := cmp.Or(err, w.checker.Violations()); err != nil {
 		return w.fail(err)
 	}
 	return nil
@@ -81,4 +78,109 @@ func (w *Writer) Commit() (*WriteResult, error) {
 func (w *Writer) Close() error {
 	_ = w.fail(fmt.Errorf("the Writer was %w", ErrClosed))
 	return w.abortErr
+}
+
+// A writing is a write in progress. The caller's goroutine checks, and that of run
+// encodes. It does not refer to its Writer, so that a dropped one can be collected.
+type writing struct {
+	op       *operation
+	pipeline write.Pipeline
+	mem      memory.Allocator
+
+	// These belong to the caller's goroutine.
+	checker    *check.Checker
+	committing bool
+
+	done          chan struct{} // closed by run once the rest is set
+	result        *WriteResult
+	err, abortErr error
+}
+
+// startWriting hands the operation to a goroutine that will end it, unless it fails.
+func (e *Engine) startWriting(op *operation, plan *writePlan) (*writing, error) {
+	checker, err := e.newChecker(plan.Contract)
+	if err != nil {
+		return nil, err
+	}
+	checker.ExpectDirectoryValues(plan.Target)
+	if err := op.intend(); err != nil {
+		return nil, err
+	}
+	file, err := write.Create(op.ctx, plan.Plan, plan.place)
+	if err != nil {
+		return nil, err
+	}
+	w := &writing{
+		op: op, pipeline: write.NewPipeline(), mem: e.config.Allocator, checker: checker, done: make(chan struct{}),
+	}
+	go w.run(file, plan.result)
+	return w, nil
+}
+
+func (w *writing) run(file *write.File, result WriteResult) {
+	defer close(w.done)
+	var written write.Written
+	err := parallel.Try(func() (err error) {
+		if err := w.pipeline.Run(w.op.ctx, file.Write); err != nil {
+			return err
+		}
+		written, err = file.Commit()
+		return err
+	})
+	if err == nil {
+		result.Rows = written.Rows
+		result.Bytes = written.Bytes
+		w.result = &result
+		w.op.audit.noteRows(written.Rows)
+	} else {
+		w.op.cancel(err) // which stops the caller's goroutine
+		w.abortErr = file.Abort()
+	}
+	if w.abortErr != nil {
+		err = errors.Join(err, w.abortErr)
+	}
+	w.err = w.op.end(err)
+}
+
+// send queues checked rows whose memory nobody will overwrite.
+func (w *writing) send(part arrow.RecordBatch) error { return w.pipeline.Send(w.op.ctx, part) }
+
+// addBorrowed is done with a batch's memory when it returns. The encoder takes a
+// part only once it has finished the one before, so only the last must be copied.
+func (w *writing) addBorrowed(batch arrow.RecordBatch) error {
+	if err := context.Cause(w.op.ctx); err != nil {
+		return err
+	}
+	rowsLeft := batch.NumRows()
+	return w.checker.Check(w.op.ctx, source.Batch{Rows: batch}, func(part arrow.RecordBatch) error {
+		rowsLeft -= part.NumRows()
+		if rowsLeft > 0 {
+			return w.send(part)
+		}
+		own, err := columns.Copy(w.mem, part)
+		if err != nil {
+			return err
+		}
+		defer own.Release()
+		return w.send(own)
+	})
+}
+
+func (w *writing) commit() (*WriteResult, error) {
+	if err := w.checker.Finish(); err != nil {
+		return nil, w.fail(err)
+	}
+	if !w.committing {
+		w.committing = true
+		w.pipeline.End()
+	}
+	<-w.done
+	return w.result, w.err
+}
+
+// fail stops the write, unless it has stopped already, and returns why it did.
+func (w *writing) fail(err error) error {
+	w.op.cancel(err)
+	<-w.done
+	return w.err
 }

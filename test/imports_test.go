@@ -37,7 +37,7 @@ var rules = []rule{
 	{"ports", nil},
 	{"domain", []string{"ports", "internal/charset"}},
 	{"app", []string{
-		"domain", "ports", "internal/charset", "internal/ipc",
+		"domain", "ports", "internal/charset", "internal/disk", "internal/ipc",
 		"github.com/apache/arrow-go", "github.com/google/flatbuffers",
 		"github.com/klauspost/compress", "github.com/andybalholm/brotli", "github.com/pierrec/lz4",
 		"golang.org/x/sync", "golang.org/x/text",
@@ -62,6 +62,7 @@ var rules = []rule{
 		"domain", "ports", "github.com/apache/arrow-go", "github.com/google/flatbuffers",
 		"github.com/klauspost/compress", "github.com/pierrec/lz4",
 	}},
+	{"internal/disk", []string{"ports"}},
 	{"internal/testenv", nil},
 	{"internal/oidctest", nil},
 	{"internal/kmstest", []string{"ports", "cloud.google.com/go/kms", "google.golang.org"}},

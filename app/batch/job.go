@@ -45,6 +45,8 @@ type Job struct {
 	DateFormat  string   `json:"date_format,omitempty"`
 	DecimalMark string   `json:"decimal_mark,omitempty"`
 	NullTexts   []string `json:"null_texts,omitempty"`
+	QuotedEmpty string   `json:"quoted_empty,omitempty"`
+	AsFiles     bool     `json:"as_files,omitempty"`
 }
 
 // A Status is how a source ended.

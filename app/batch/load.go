@@ -14,7 +14,9 @@ import (
 	"strings"
 
 	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/app/internal/friend"
 	"github.com/holonomy-go/holonomy/app/internal/stage"
+	"github.com/holonomy-go/holonomy/app/internal/write"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -191,13 +193,25 @@ func (j Job) writeOptions() app.WriteOptions {
 	return app.WriteOptions{Purpose: j.Purpose, Contract: j.Contract, Compression: j.Compression}
 }
 
-func (d *dataset) layout(id, attempt string) stage.Layout {
-	prefix := stagingDir + id + "/" + attempt + "-"
-	layout := stage.Layout{Prefix: d.target.Join(prefix), PartitionBy: d.job.PartitionBy, FileBytes: d.job.FileBytes, MaxInvalid: d.job.MaxInvalid}
-	if d.quarantine != nil {
-		layout.Quarantine = new(d.quarantineStaging(id).Join(attempt + "-bad"))
+func (j Job) sourceAt(at ports.Location) app.Source {
+	return app.Source{
+		URI: at.String(), Format: j.Format, Delimiter: j.Delimiter, Encoding: j.Encoding, DateFormat: j.DateFormat,
+		DecimalMark: j.DecimalMark, NullTexts: j.NullTexts, QuotedEmpty: j.QuotedEmpty,
 	}
-	return layout
+}
+
+// layout says where one attempt at a source stages its files.
+func (d *dataset) layout(id, attempt string) (layout stage.Layout, err error) {
+	layout = stage.Layout{PartitionBy: d.job.PartitionBy, MaxInvalid: d.job.MaxInvalid}
+	layout.FileBytes = d.job.FileBytes
+	layout.Place = func(_ string, n int) write.Place {
+		return write.Place{Store: d.store, At: d.target.Join(stagingDir + id + "/" + attempt + "-" + strconv.Itoa(n))}
+	}
+	if d.quarantine != nil {
+		layout.Quarantine = &write.Place{At: d.quarantineStaging(id).Join(attempt + "-bad")}
+		layout.Quarantine.Store, err = d.engine.Store(*d.quarantine)
+	}
+	return layout, err
 }
 
 // stage writes the files, and then the record that makes them count.
@@ -207,26 +221,33 @@ func (u *unit) stage(ctx context.Context, r *record) error {
 		return err
 	}
 	attempt := strconv.Itoa(r.Generation) + "-" + strings.ToLower(rand.Text()[:12])
-	layout, j := u.layout(u.id, attempt), u.job
+	layout, err := u.layout(u.id, attempt)
+	if err != nil {
+		return err
+	}
 	// On a disk this makes the directory, so that a killed attempt's temporary files are in it.
 	marker := u.target.Join(stagingDir + u.id + "/" + strconv.Itoa(r.Generation) + "-begun")
 	if err := u.put(ctx, marker, nil, ports.CreateOptions{}); err != nil {
 		return err
 	}
-	written, staged, err := u.engine.Stage(ctx, app.Source{
-		URI: u.source.String(), Format: j.Format, Delimiter: j.Delimiter, Encoding: j.Encoding, DateFormat: j.DateFormat, DecimalMark: j.DecimalMark, NullTexts: j.NullTexts,
-	}, u.target.String(), j.writeOptions(), layout)
+	steps := friend.Of(u.engine)
+	staged, err := steps.Stage(ctx, u.job.sourceAt(u.source), u.target.String(), u.job.writeOptions(), layout)
 	if err != nil {
 		_ = u.store.Delete(ctx, marker) // else the next load that succeeds does it
 		return err
 	}
 	final := "part-" + u.id[:prefixDigits] + "-" + attempt
 	for i, f := range staged.Files {
-		r.Files = append(r.Files, move{strings.TrimPrefix(f.At.Path, u.target.Path), fmt.Sprintf("%s%s-%05d.parquet", f.Partition, final, i)})
+		name := fmt.Sprintf("%s%s-%05d.parquet", f.Directory, final, i)
+		r.Files = append(r.Files, move{strings.TrimPrefix(f.At.Path, u.target.Path), name})
 	}
-	if r.Written, r.Quarantined = written.Rows, staged.Quarantined; r.Quarantined > 0 {
+	r.Written = staged.Rows
+	r.Quarantined = staged.Quarantined
+	if r.Quarantined > 0 {
 		r.Format = 2
-		r.Quarantine, r.Files = u.remember(*u.quarantine, j.Quarantine), append(r.Files, move{strings.TrimPrefix(layout.Quarantine.Path, u.quarantine.Path), final + ".parquet"})
+		r.Quarantine = u.remember(*u.quarantine, u.job.Quarantine)
+		stagedName := strings.TrimPrefix(layout.Quarantine.At.Path, u.quarantine.Path)
+		r.Files = append(r.Files, move{stagedName, final + ".parquet"})
 	}
 	if err := u.fitsNames(r); err != nil {
 		return errors.Join(err, u.clear(ctx, r))

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,11 @@ import (
 	"strings"
 
 	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/app/internal/friend"
+	"github.com/holonomy-go/holonomy/app/internal/snapshot"
+	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/internal/disk"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -43,14 +48,19 @@ func preview(ctx context.Context, e *app.Engine, job Job) (*Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout := d.layout("", "")
-	layout.DryRun = true
-	dry, _, err := e.Stage(ctx, app.Source{}, d.target.String(), job.writeOptions(), layout)
+	layout, err := d.layout("", "")
+	if err != nil {
+		return nil, err
+	}
+	dry, err := friend.Of(e).Preview(ctx, d.target.String(), job.writeOptions(), layout)
 	if err != nil {
 		return nil, err
 	}
 	p := &Preview{Job: job.Name, Write: dry}
 	if p.sizes, err = d.sources(ctx); err != nil {
+		return nil, err
+	}
+	if err := snapshot.RefuseWithin(ctx, d.store, d.target, disk.WithoutLinks(d.target)); err != nil {
 		return nil, err
 	}
 	names, err := d.list(ctx, d.target.Join(stateDir))
@@ -97,13 +107,26 @@ func (d *dataset) sources(ctx context.Context) (map[string]int64, error) {
 		}
 	}
 	sizes := map[string]int64{}
+	var inTable error
+	hasParquet := false
 	for o, err := range store.List(ctx, dir) {
 		if err != nil {
 			return nil, err
 		}
 		name := strings.TrimPrefix(o.Location.Path, dir.Path)
-		if matches.MatchString(name) && !partition.Hidden(name) && !d.isOutput(ctx, o.Location) {
+		if d.isOutput(ctx, o.Location) {
+			continue
+		}
+		inTable = cmp.Or(inTable, snapshot.RefuseMarker(dir, name))
+		if matches.MatchString(name) && !partition.Hidden(name) {
 			sizes[o.Location.String()] = o.Size
+			format, err := source.Detect(name, d.job.Format)
+			hasParquet = hasParquet || err != nil || format == source.Parquet
+		}
+	}
+	if hasParquet && !d.job.AsFiles {
+		if err := cmp.Or(inTable, snapshot.RefuseInside(ctx, store, dir, disk.WithoutLinks(dir))); err != nil {
+			return nil, err
 		}
 	}
 	if len(sizes) == 0 && !isGlob && !at.IsDir() {

@@ -4,12 +4,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/holonomy-go/holonomy/app/internal/schema"
+	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/domain/scalar"
@@ -17,10 +19,6 @@ import (
 
 // A Masker hides what a reader may not see. It is safe for concurrent use.
 type Masker struct {
-	// Columns are what the reader gets.
-	Columns []contract.Column
-	// Masks has the mask of each leaf that is not shown as it is, by its path's key.
-	Masks  map[string]policy.Mask
 	schema *arrow.Schema
 	plans  []maskPlan
 	secret []byte
@@ -33,47 +31,25 @@ type maskPlan struct {
 	children []maskPlan
 }
 
-// NewMasker takes each leaf's mask. A nested column whose leaves are all redacted
-// is null as a whole, since its shape would tell something, and so is a map whose keys are.
-func NewMasker(columns []contract.Column, maskOf func(contract.Path) policy.Mask, secret []byte) *Masker {
-	m := &Masker{Masks: map[string]policy.Mask{}, secret: secret}
-	m.Columns, m.plans = m.plan(nil, columns, maskOf)
-	m.schema = schema.Arrow(m.Columns)
-	return m
+// NewMasker turns a view's stored columns into its masked ones. secret is the key of the hashes.
+func NewMasker(view *access.View, secret []byte) *Masker {
+	plans := planMasks(nil, view.Stored, view.Masked, view.Masks)
+	return &Masker{schema: schema.Arrow(view.Masked), plans: plans, secret: secret}
 }
 
-func (m *Masker) plan(parent contract.Path, columns []contract.Column, maskOf func(contract.Path) policy.Mask) (shown []contract.Column, plans []maskPlan) {
-	for _, c := range columns {
-		path, p := parent.Child(c.Name), maskPlan{from: c.Type}
-		if c.Type.Kind.IsNested() {
-			original := c.Children
-			c.Children, p.children = m.plan(path, original, maskOf)
-			if p.mask = commonMask(p.children); c.Type.Kind == scalar.Map && p.children[0].mask == policy.Redact {
-				p.mask = policy.Redact
-				c.Children, _ = m.plan(path, original, func(contract.Path) policy.Mask { return policy.Redact })
-				c.Children[0].Required = true
-			}
-		} else if p.mask = maskOf(path); p.mask != policy.Plaintext {
-			m.Masks[path.Key()] = p.mask
+func planMasks(parent contract.Path, stored, masked []contract.Column, masks map[string]policy.Mask) []maskPlan {
+	var plans []maskPlan
+	for i, c := range stored {
+		path := parent.Child(c.Name)
+		p := maskPlan{mask: masks[path.Key()], from: c.Type, to: schema.Type(masked[i])}
+		p.children = planMasks(path, c.Children, masked[i].Children, masks)
+		hidesPart := slices.ContainsFunc(p.children, func(child maskPlan) bool { return child.mask != policy.Plaintext })
+		if p.mask == 0 && !hidesPart {
+			p.mask = policy.Plaintext
 		}
-		if p.mask == policy.Hash {
-			c.Type = scalar.Type{Kind: scalar.String}
-		}
-		c.Required = c.Required && (p.mask != policy.Redact || c.Type.Kind == scalar.String)
-		p.to = schema.Type(c)
-		shown, plans = append(shown, c), append(plans, p)
+		plans = append(plans, p)
 	}
-	return shown, plans
-}
-
-// commonMask is 0 unless all are plaintext or all are redacted.
-func commonMask(plans []maskPlan) policy.Mask {
-	for _, p := range plans {
-		if p.mask != plans[0].mask || p.mask == policy.Hash {
-			return 0
-		}
-	}
-	return plans[0].mask
+	return plans
 }
 
 // Apply masks a batch that [Conform] made for the original columns. It does not look at redacted ones.

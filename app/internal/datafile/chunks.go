@@ -1,0 +1,67 @@
+package datafile
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/parquet"
+)
+
+// A span is one request, for neighbouring chunks.
+type span struct {
+	start, end int64
+	wanted     int64 // the bytes that belong to the chunks
+	chunks     []*parquet.Chunk
+}
+
+// takes reports whether a chunk may share the request: it must add at most a twentieth that is not wanted.
+func (s *span) takes(offset, length int64) bool {
+	return offset >= s.end && 20*(offset-s.start-s.wanted) <= s.wanted+length
+}
+
+// Fetch sets the chunks' Data. If they are larger than limit together, each gets
+// only its share of it, and the rest is fetched as it is decoded.
+func (f *File) Fetch(ctx context.Context, chunks []*parquet.Chunk, limit int64) error {
+	share := limit
+	if Length(chunks) > limit {
+		share /= int64(len(chunks))
+	}
+	byOffset := func(a, b *parquet.Chunk) int { return cmp.Compare(a.Offset, b.Offset) }
+	var spans []*span
+	for _, c := range slices.SortedFunc(slices.Values(chunks), byOffset) {
+		length := min(c.Length, share)
+		if len(spans) == 0 || !spans[len(spans)-1].takes(c.Offset, length) {
+			spans = append(spans, &span{start: c.Offset})
+		}
+		s := spans[len(spans)-1]
+		s.end = c.Offset + length
+		s.wanted += length
+		s.chunks = append(s.chunks, c)
+	}
+	return parallel.Limit(len(spans), f.MaxRequests(), func(i int) error {
+		s := spans[i]
+		data := make([]byte, s.end-s.start)
+		for _, c := range s.chunks {
+			c.Data = slices.Clip(data[c.Offset-s.start:][:min(c.Length, share)])
+		}
+		return f.Read(ctx, s.start, data)
+	})
+}
+
+// Decode starts on some chunks of a row group. The caller must close the result.
+func (f *File) Decode(ctx context.Context, group int, chunks []*parquet.Chunk, mem memory.Allocator) *parquet.Group {
+	fetchRest := func(offset int64, p []byte) error { return f.Read(ctx, offset, p) }
+	return f.Footer.Decode(group, chunks, fetchRest, mem)
+}
+
+// Length adds up the stored bytes of some chunks.
+func Length(chunks []*parquet.Chunk) (n int64) {
+	for _, c := range chunks {
+		n += c.Length
+	}
+	return n
+}

@@ -1,0 +1,123 @@
+package scan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/snapshot"
+	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/ports"
+)
+
+// footerBudget bounds the memory of the footers that are kept from the planning
+// of a read until their turn. The rest are fetched again.
+const footerBudget = 128 << 20
+
+// A dataset is the files of a read, each with its footer verified.
+type dataset struct {
+	opener
+	root       ports.Location
+	partitions []contract.Column
+
+	files      []*surveyedFile
+	survey     *access.Survey
+	footerKeys []string
+	// shadowed is set if a file has a column with a partition's name.
+	shadowed bool
+	warnings []string
+}
+
+type surveyedFile struct {
+	entry   *snapshot.File
+	version string
+	schema  int
+	kept    *openFile // nil if over the budget
+}
+
+// openDataset opens no file that the filter rules out by its directory, as long as
+// the others tell all that the read needs to know of the schema.
+func openDataset(ctx context.Context, files *snapshot.Snapshot, o opener) (*dataset, error) {
+	files, warnings, err := o.typePartitions(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	likely := files.Files
+	if where := o.Query.Where; where != nil && o.Grant.MayChooseFiles() {
+		likely = files.Matching(where)
+		if warning := files.TextComparisonWarning(where); warning != "" {
+			warnings = append(warnings, warning)
+		}
+	}
+	if len(likely) == 0 { // one file still gives the schema
+		likely = files.Files[:1]
+	}
+	d, err := surveyFiles(ctx, files, likely, o)
+	if err == nil && len(likely) < len(files.Files) && !d.answersQuery() {
+		d, err = surveyFiles(ctx, files, files.Files, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.warnings = append(warnings, d.warnings...)
+	return d, nil
+}
+
+func (d *dataset) answersQuery() bool {
+	_, err := d.survey.View(d.Query)
+	return err == nil && !d.shadowed
+}
+
+func surveyFiles(ctx context.Context, all *snapshot.Snapshot, chosen []*snapshot.File, o opener) (*dataset, error) {
+	d := &dataset{opener: o, root: all.Root, partitions: all.Partitions, survey: access.NewSurvey(o.Grant)}
+	room := int64(footerBudget)
+	for f, err := range parallel.Ahead(ctx, o.Objects.MaxRequests(), parallel.Each(chosen), o.open) {
+		if err != nil {
+			return nil, err
+		}
+		surveyed := d.add(f)
+		const parsedSize = 6 // times a footer's bytes, roughly
+		room -= int64(len(f.Tail)) + parsedSize*f.FooterBytes
+		if room >= 0 || len(chosen) == 1 {
+			surveyed.kept = f
+		}
+	}
+	return d, nil
+}
+
+func (d *dataset) add(f *openFile) *surveyedFile {
+	f.protection.Partitions = f.partitionLeaves(d.partitions)
+	schema := d.survey.Add(f.entry.String(), f.protection, f.Columns(d.partitions), f.Footer.Rows)
+	if len(f.protection.Partitions) < len(d.partitions) {
+		d.shadowed = true
+	}
+	if id := f.FooterKeyID(); !slices.Contains(d.footerKeys, id) {
+		d.footerKeys = append(d.footerKeys, id)
+	}
+	if f.excused != nil && d.warnings == nil {
+		warning := fmt.Sprintf("%s is taken as a source, though a read would refuse it: %v", f.Location, f.excused)
+		d.warnings = []string{warning}
+	}
+	surveyed := &surveyedFile{entry: f.entry, version: f.Version, schema: schema}
+	d.files = append(d.files, surveyed)
+	return surveyed
+}
+
+// reopen gives up a kept footer, or fetches the same one again. It is called once for each file.
+func (d *dataset) reopen(ctx context.Context, s *surveyedFile) (f *openFile, err error) {
+	f = s.kept
+	s.kept = nil
+	if f == nil {
+		f, err = d.open(ctx, s.entry)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if f.Version != s.version {
+		return nil, ports.Errorf(ports.ErrChanged, "%s was replaced while its dataset was being read", s.entry.At)
+	}
+	f.schema = s.schema
+	return f, nil
+}

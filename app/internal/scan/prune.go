@@ -1,0 +1,178 @@
+package scan
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math/big"
+	"slices"
+
+	"github.com/holonomy-go/holonomy/app/internal/datafile"
+	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/parquet"
+	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/filter"
+	"github.com/holonomy-go/holonomy/domain/scalar"
+)
+
+// footersAhead is how many of the footers that were not kept are fetched again at once.
+const footersAhead = 32
+
+// A chooser is the first stage of a scan. It runs on one goroutine.
+type chooser struct {
+	*Scan
+	// denied has the leaves, with master keys, that are read as nulls.
+	denied map[[2]string]bool
+}
+
+// tasks yields the row groups that may hold wanted rows, as the budget allows.
+func (s *Scan) tasks(ctx context.Context) iter.Seq2[*task, error] {
+	return func(yield func(*task, error) bool) {
+		c := &chooser{Scan: s, denied: map[[2]string]bool{}}
+		var sure int64 // rows that are sure to count towards the limit
+		for f, err := range parallel.Ahead(ctx, footersAhead, parallel.Each(s.dataset.files), s.dataset.reopen) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for group := range f.Footer.Groups() {
+				if s.limit != nil && sure >= *s.limit {
+					return
+				}
+				t, err := c.taskFor(ctx, f, group)
+				if (t != nil || err != nil) && !yield(t, f.Wrap(err)) {
+					return
+				}
+				if !s.isFiltered() {
+					sure += f.Footer.GroupRows(group)
+				}
+			}
+		}
+	}
+}
+
+func (s *Scan) isFiltered() bool { return s.view.Where != nil || s.view.HidesRows() }
+
+// taskFor returns nil for a row group that need not be read.
+func (c *chooser) taskFor(ctx context.Context, f *openFile, group int) (*task, error) {
+	if f.Footer.GroupRows(group) == 0 {
+		return nil, nil
+	}
+	may, err := c.mayMatch(ctx, f, group, c.view.Allowed[f.schema], func(contract.Path) bool { return false })
+	if may && err == nil {
+		hidden := func(column contract.Path) bool { return c.view.HidesStatistics(column, f.Footer.FooterEncrypted) }
+		may, err = c.mayMatch(ctx, f, group, c.view.Where, hidden)
+	}
+	if err != nil || !may {
+		c.skippedGroups.Add(1)
+		return nil, err
+	}
+	t := &task{file: f, group: group}
+	t.chunks, err = c.neededChunks(ctx, f, group)
+	if err != nil {
+		return nil, err
+	}
+	if c.limit != nil && c.isFiltered() {
+		if _, _, err := parallel.Receive(ctx, c.credits); err != nil {
+			return nil, err
+		}
+	}
+	t.weight = min(datafile.Length(t.chunks), groupBudget)
+	return t, c.fetchRoom.Acquire(ctx, t.weight)
+}
+
+func (c *chooser) neededChunks(ctx context.Context, f *openFile, group int) ([]*parquet.Chunk, error) {
+	chunks := make([]*parquet.Chunk, len(f.Leaves))
+	var nulled []contract.Path
+	for i, leaf := range f.Leaves {
+		if !c.view.Needs(leaf.Path) {
+			continue
+		}
+		chunk, err := c.chunk(ctx, f, group, i)
+		if err != nil {
+			return nil, err
+		}
+		if chunk == nil {
+			nulled = append(nulled, access.NullPart(f.Footer.Columns, leaf.Path))
+		}
+		chunks[i] = chunk
+	}
+	var needed []*parquet.Chunk
+	for i, chunk := range chunks {
+		if chunk != nil && !slices.ContainsFunc(nulled, f.Leaves[i].Path.Within) {
+			needed = append(needed, chunk)
+		}
+	}
+	return needed, nil
+}
+
+// chunk returns nil for a leaf that is read as nulls. The KMS is asked only once.
+func (c *chooser) chunk(ctx context.Context, f *openFile, group, leaf int) (*parquet.Chunk, error) {
+	path := f.Leaves[leaf].Path
+	key := [2]string{path.Key(), f.Leaves[leaf].KeyID}
+	if c.denied[key] {
+		return nil, nil
+	}
+	chunk, err := f.Footer.Chunk(group, leaf, c.opts.Keys.In(ctx))
+	if c.view.ReadsAsNulls(path, err) {
+		c.denied[key] = true
+		c.opts.Warn(fmt.Sprintf("column %q is read as nulls: %v", path.String(), err))
+		return nil, nil
+	}
+	return chunk, err
+}
+
+// mayMatch judges a row group by the statistics that are not hidden. p may be nil.
+func (c *chooser) mayMatch(
+	ctx context.Context, f *openFile, group int, p *filter.Predicate, hidden func(contract.Path) bool,
+) (may bool, err error) {
+	if p == nil {
+		return true, nil
+	}
+	may = p.MayMatch(func(column contract.Path, as scalar.Type) (stats filter.Stats) {
+		if err == nil && !hidden(column) {
+			stats, err = c.statistics(ctx, f, group, column, as)
+		}
+		return stats
+	})
+	return may, err
+}
+
+func (c *chooser) statistics(
+	ctx context.Context, f *openFile, group int, column contract.Path, as scalar.Type,
+) (filter.Stats, error) {
+	i := slices.IndexFunc(f.Leaves, func(l access.Leaf) bool { return l.Path.Within(column) })
+	if i < 0 {
+		return filter.Constant(c.partitionValue(f, column[0], as)), nil
+	}
+	leaf := f.Footer.Leaves[i]
+	if len(leaf.Path) != len(column) {
+		return filter.Stats{}, nil
+	}
+	chunk, err := c.chunk(ctx, f, group, i)
+	if chunk == nil {
+		return filter.Stats{}, err
+	}
+	stats := chunk.Stats()
+	stats.Bounds.Min = scaled(stats.Bounds.Min, leaf.Type, as)
+	stats.Bounds.Max = scaled(stats.Bounds.Max, leaf.Type, as)
+	return stats, nil
+}
+
+// partitionValue returns nil for a null, and for a column that no directory gives the file.
+func (s *Scan) partitionValue(f *openFile, column string, as scalar.Type) *scalar.Value {
+	i := slices.IndexFunc(s.dataset.partitions, func(p contract.Column) bool { return p.Name == column })
+	if i < 0 || f.Has(column) {
+		return nil
+	}
+	return scaled(f.entry.Values[column], s.dataset.partitions[i].Type, as)
+}
+
+// scaled returns a value, which may be nil, in the units of a wider type.
+func scaled(v *scalar.Value, from, to scalar.Type) *scalar.Value {
+	if v == nil || v.Units == nil || from == to {
+		return v
+	}
+	return &scalar.Value{Units: new(big.Rat).Mul(v.Units, new(big.Rat).SetInt(from.Factor(to)))}
+}

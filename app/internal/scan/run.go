@@ -1,0 +1,144 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/parquet"
+)
+
+// What one read may hold. The budgets belong to the read and not to the Engine,
+// so that a reader who pauses cannot stall the others.
+const (
+	// fetchBudget bounds the bytes that are fetched and not yet decoded, and
+	// groupBudget one row group's share of them.
+	fetchBudget = 96 << 20
+	groupBudget = 48 << 20
+	// Up to groupsAtOnce row groups are decoded together, each at most
+	// batchesAhead batches ahead of the caller.
+	groupsAtOnce = 4
+	batchesAhead = 4
+)
+
+// progress is what the stages of a running scan share.
+type progress struct {
+	// fetchRoom is taken when a row group is chosen, and given back once it is decoded.
+	fetchRoom *semaphore.Weighted
+	// credits ration the row groups that are fetched ahead when a filter makes it
+	// unknown how many will reach the limit: one at first, and two for each finished.
+	credits                      chan struct{}
+	fetchedGroups, skippedGroups atomic.Int64
+}
+
+// A task is one row group. Its decoding goroutine sets err, and then closes batches.
+type task struct {
+	file   *openFile
+	group  int
+	chunks []*parquet.Chunk
+	weight int64 // its share of the fetch budget
+
+	batches chan arrow.RecordBatch
+	err     error
+}
+
+// errEnough ends a scan that has reached its limit.
+var errEnough = errors.New("enough rows")
+
+// Run may be called once. It has three stages that overlap: one chooses row groups,
+// one fetches them, and one decodes them. deliver gets the batches in file order, on
+// Run's own goroutine, and must release them. Run counts the rows that it has taken.
+func (s *Scan) Run(ctx context.Context, deliver func(arrow.RecordBatch) error) (rows int64, err error) {
+	s.fetchRoom = semaphore.NewWeighted(fetchBudget)
+	s.credits = make(chan struct{}, 2*s.opts.Objects.MaxRequests())
+	s.addCredits(1)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	active := make(chan *task, max(2, min(groupsAtOnce, runtime.GOMAXPROCS(0)))-1)
+	var fetchErr error
+	go func() {
+		defer close(active)
+		fetchErr = s.startDecoding(ctx, active)
+	}()
+	// After an error the loops go on, only to release what is left.
+	for t := range active {
+		for batch := range t.batches {
+			if err != nil {
+				batch.Release()
+				continue
+			}
+			err = parallel.Try(func() error { return s.emit(batch, &rows, deliver) })
+			if err != nil {
+				cancel()
+			}
+		}
+		if err == nil && t.err != nil {
+			err = t.file.Wrap(t.err)
+			cancel()
+		}
+		if err == nil {
+			s.addCredits(2)
+		}
+	}
+	if err == nil {
+		err = fetchErr
+	}
+	if errors.Is(err, errEnough) {
+		return rows, nil
+	}
+	return rows, err
+}
+
+func (s *Scan) addCredits(credits int) {
+	for range min(credits, cap(s.credits)-len(s.credits)) {
+		s.credits <- struct{}{}
+	}
+}
+
+func (s *Scan) startDecoding(ctx context.Context, active chan<- *task) error {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for t, err := range parallel.Ahead(ctx, s.opts.Objects.MaxRequests()+1, s.tasks, s.fetch) {
+		if err != nil {
+			return err
+		}
+		t.batches = make(chan arrow.RecordBatch, batchesAhead)
+		if err := parallel.Send(ctx, active, t); err != nil {
+			return err
+		}
+		wg.Go(func() {
+			defer close(t.batches)
+			defer s.fetchRoom.Release(t.weight)
+			t.err = parallel.Try(func() error { return s.decode(ctx, t) })
+		})
+	}
+	return nil
+}
+
+func (s *Scan) fetch(ctx context.Context, t *task) (*task, error) {
+	s.fetchedGroups.Add(1)
+	return t, t.file.Wrap(t.file.Fetch(ctx, t.chunks, groupBudget))
+}
+
+// emit applies the limit, and counts the rows that are delivered.
+func (s *Scan) emit(batch arrow.RecordBatch, delivered *int64, deliver func(arrow.RecordBatch) error) error {
+	if s.limit != nil && *delivered+batch.NumRows() > *s.limit {
+		defer batch.Release()
+		batch = batch.NewSlice(0, *s.limit-*delivered)
+	}
+	rows := batch.NumRows()
+	if err := deliver(batch); err != nil {
+		return err
+	}
+	*delivered += rows
+	if s.limit != nil && *delivered == *s.limit {
+		return errEnough
+	}
+	return nil
+}

@@ -1,0 +1,215 @@
+package app
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/holonomy-go/holonomy/app/internal/caller"
+	"github.com/holonomy-go/holonomy/app/internal/input"
+	"github.com/holonomy-go/holonomy/app/internal/write"
+	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/ports"
+)
+
+// WriteOptions govern one write.
+type WriteOptions struct {
+	// Purpose says why the data is written. It is audited and bound to the keys.
+	Purpose string
+	// UserContext names the writer, unless the ambient token has a subject.
+	UserContext string
+	// Token is the writer's JWT, in place of the ambient one. With a verifier
+	// configured, it must verify. It also serves for an encrypted source that has none.
+	Token string
+	// Contract and Policy are used unless the registry has its own. With no
+	// contract from either, .holonomy_contract.json in the working directory is.
+	Contract *contract.Contract
+	Policy   *policy.Policy
+	// Compression is "snappy", "zstd", "gzip" or "none". The default is the Engine's.
+	Compression string
+	// NoClobber fails with [ports.ErrExists] rather than replace the target.
+	NoClobber bool
+	// Dir stands for the working directory, for relative paths and for .holonomy_contract.json.
+	Dir string
+}
+
+// A WriteResult describes a committed file.
+type WriteResult struct {
+	URI             string          `json:"uri"`
+	Rows            int64           `json:"rows"`
+	Bytes           int64           `json:"bytes"`
+	Identity        string          `json:"identity"`
+	Contract        string          `json:"contract"`
+	ContractVersion string          `json:"contract_version,omitempty"`
+	ContractOrigin  contract.Origin `json:"contract_origin"`
+	// Encrypted and Plaintext list the leaves, such as "phones.element".
+	Encrypted []EncryptedColumn `json:"encrypted"`
+	Plaintext []string          `json:"plaintext"`
+	// FooterKeyID is empty if no column is encrypted. The file is then ordinary Parquet.
+	FooterKeyID     string `json:"footer_key_id,omitempty"`
+	FooterEncrypted bool   `json:"footer_encrypted"`
+}
+
+// An EncryptedColumn is a leaf and its master key.
+type EncryptedColumn struct {
+	Column string `json:"column"`
+	KeyID  string `json:"key_id"`
+}
+
+func (o WriteOptions) claim() caller.Claim {
+	return caller.Claim{Token: o.Token, UserContext: o.UserContext, Purpose: o.Purpose, Dir: o.Dir}
+}
+
+// Write checks one batch and stores it as a file, whole or not at all.
+func (e *Engine) Write(
+	ctx context.Context, batch arrow.RecordBatch, target string, opts WriteOptions,
+) (*WriteResult, error) {
+	w, err := e.NewWriter(ctx, target, opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.WriteBatch(batch); err != nil {
+		return nil, err // the Writer has cleaned up
+	}
+	return w.Commit()
+}
+
+// WriteFrom is [Engine.Write] for the rows of a file, which may be the target itself.
+func (e *Engine) WriteFrom(ctx context.Context, src Source, target string, opts WriteOptions) (*WriteResult, error) {
+	var in *input.Input
+	var w *writing
+	_, err := e.start(ctx, "write", opts.claim(), func(op *operation) error {
+		plan, err := e.planFile(op, target, opts)
+		if err != nil {
+			return err
+		}
+		in, err = e.openSourceFor(op, plan, src, opts)
+		if err != nil {
+			return err
+		}
+		w, err = e.startWriting(op, plan)
+		return err
+	})
+	if in != nil {
+		defer in.Close()
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.checker.ExpectDirectoryValues(in.At)
+	if err := in.Drain(w.op.ctx, w.checker, in.RowsPastViolation(), w.send); err != nil {
+		return nil, w.fail(err)
+	}
+	return w.commit()
+}
+
+// A writePlan is what has been decided about a write.
+type writePlan struct {
+	write.Plan
+	place write.Place
+	// result lacks only its rows and bytes.
+	result WriteResult
+}
+
+func (e *Engine) planFile(op *operation, target string, opts WriteOptions) (*writePlan, error) {
+	at, err := op.locate(target)
+	if err != nil {
+		return nil, err
+	}
+	if at.IsDir() {
+		return nil, ports.Errorf(ports.ErrInvalid, "the target %s is a directory; name a file, such as %s",
+			at, at.Join("data.parquet"))
+	}
+	return e.planWrite(op, at, target, opts)
+}
+
+// planWrite finds the rules for a target, which was typed so, and what they mean for its files.
+func (e *Engine) planWrite(op *operation, at ports.Location, typed string, opts WriteOptions) (*writePlan, error) {
+	if opts.Token != "" {
+		if err := op.verifyCaller(e.config.Verifier); err != nil {
+			return nil, err
+		}
+	}
+	store, err := e.Store(at)
+	if err != nil {
+		return nil, err
+	}
+	codec, err := codecNamed(cmp.Or(opts.Compression, e.config.Compression))
+	if err != nil {
+		return nil, err
+	}
+	found, err := op.rules.Contract(op.ctx, &at, typed, opts.Contract)
+	if err != nil {
+		return nil, err
+	}
+	op.audit.noteContract(found.Contract.Name)
+	op.audit.noteColumns(found.Contract.Columns)
+	protection, err := e.protect(op, found.Contract, opts.Policy, at)
+	if err != nil {
+		return nil, err
+	}
+	files := write.Plan{
+		Protection: protection, Codec: codec, RowGroupBytes: e.config.RowGroupBytes,
+		Keys: e.keys, Target: at, Allocator: e.config.Allocator, Stop: op.cancel,
+		Bound: ports.KeyContext{Identity: op.caller.Name, Purpose: op.caller.Purpose, Dataset: found.Contract.Name},
+	}
+	place := write.Place{Store: store, At: at, IfAbsent: opts.NoClobber}
+	return &writePlan{Plan: files, place: place, result: describe(files, found.Origin)}, nil
+}
+
+func (e *Engine) protect(
+	op *operation, c *contract.Contract, passed *policy.Policy, at ports.Location,
+) (access.Protection, error) {
+	rules, err := op.rules.Policy(op.ctx, passed)
+	if err != nil {
+		return access.Protection{}, err
+	}
+	protection, warnings, err := access.Protect(c, rules, e.keySettings(), at)
+	for _, warning := range warnings {
+		op.warn(warning)
+	}
+	op.audit.noteProtection(protection)
+	return protection, err
+}
+
+func (e *Engine) keySettings() access.KeySettings {
+	return access.KeySettings{
+		KeyID: e.config.KeyID, FooterKeyID: e.config.FooterKeyID,
+		EncryptFooter: e.config.EncryptFooter, LocalTargetsOnly: e.config.LocalTargetsOnly,
+	}
+}
+
+func describe(p write.Plan, origin contract.Origin) WriteResult {
+	result := WriteResult{
+		URI: p.Target.String(), Identity: p.Bound.Identity,
+		Contract: p.Contract.Name, ContractVersion: p.Contract.Version, ContractOrigin: origin,
+		Encrypted: []EncryptedColumn{}, Plaintext: []string{},
+		FooterKeyID: p.FooterKeyID, FooterEncrypted: p.EncryptFooter,
+	}
+	for _, leaf := range p.Leaves {
+		if leaf.Encrypted {
+			result.Encrypted = append(result.Encrypted, EncryptedColumn{leaf.Path.String(), leaf.MasterKeyID})
+		} else {
+			result.Plaintext = append(result.Plaintext, leaf.Path.String())
+		}
+	}
+	return result
+}
+
+// openSourceFor refuses a source that has encrypted what the plan would not.
+func (e *Engine) openSourceFor(op *operation, plan *writePlan, src Source, opts WriteOptions) (*input.Input, error) {
+	in, err := e.openSource(op, sourceRequest{src, plan.Contract, opts.claim(), opts.Policy})
+	if err != nil {
+		return nil, err
+	}
+	warning, err := plan.KeepsEncrypted(in.Encrypted, src.Decrypt)
+	if err != nil {
+		in.Close()
+		return nil, err
+	}
+	op.warn(warning)
+	return in, nil
+}

@@ -1,0 +1,93 @@
+package access
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/ports"
+)
+
+// ErrUnprotected means that a file has in plaintext what the rules say is encrypted.
+var ErrUnprotected = errors.New("the file is older than that rule, or was replaced")
+
+// A File is what a footer says about a file's protection.
+type File struct {
+	Leaves []Leaf
+	// Partitions are the columns that its directories stand for, as leaves.
+	Partitions []Leaf
+	// Signed is set if the footer is signed or encrypted.
+	Signed bool
+	// Registered is the registry's contract for the file's location, or nil.
+	Registered *contract.Contract
+}
+
+// A Leaf is one stored column of a file.
+type Leaf struct {
+	Path      contract.Path
+	Tags      []string
+	Encrypted bool
+	KeyID     string // "" if the key metadata is not ours to read
+}
+
+// Admit refuses a file that has in plaintext what must be encrypted. Anyone who
+// can write to the store can make such a file, with no key, in a real one's place.
+// The unsigned source of a write is let in, and what is wrong with it is returned as excused.
+func (g Grant) Admit(f File) (excused, err error) {
+	err = g.checkProtection(f)
+	if g.forWrite && !f.Signed {
+		return err, nil
+	}
+	return nil, err
+}
+
+func (g Grant) checkProtection(f File) error {
+	demands := demandsOf(f.Registered)
+	for _, leaf := range f.Leaves {
+		if leaf.Encrypted {
+			continue
+		}
+		said := demands.on(leaf.Path)
+		said.Tags = append(said.Tags, leaf.Tags...)
+		if g.policy.Requires(said) {
+			return ports.Errorf(ports.ErrCorrupt,
+				"column %q is plaintext in it, and the policy or the registry's contract says that it is encrypted: %w",
+				leaf.Path.String(), ErrUnprotected)
+		}
+	}
+	if f.Signed || f.Registered == nil {
+		return nil
+	}
+	if slices.ContainsFunc(contract.Leaves(f.Registered.Columns), g.policy.Requires) {
+		return ports.Errorf(ports.ErrCorrupt, "it is not signed, and the registry's contract %q has encrypted columns: %w",
+			f.Registered.Name, ErrUnprotected)
+	}
+	return nil
+}
+
+// demands are a registered contract's columns, by folded path.
+type demands map[string]*contract.Column
+
+func demandsOf(c *contract.Contract) demands {
+	columns := demands{}
+	if c != nil {
+		for path, column := range contract.Walk(c.Columns) {
+			columns[contract.Fold(path.Key())] = column
+		}
+	}
+	return columns
+}
+
+// on returns what the contract says of a file's leaf.
+func (d demands) on(path contract.Path) contract.Leaf {
+	said := contract.Leaf{Path: path}
+	for depth := range path {
+		c := d[contract.Fold(path[:depth+1].Key())]
+		if c == nil {
+			continue
+		}
+		said.Tags = append(said.Tags, c.Tags...)
+		said.Encrypt = said.Encrypt || c.Encrypt || c.KeyID != ""
+	}
+	return said
+}

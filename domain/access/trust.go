@@ -1,0 +1,46 @@
+package access
+
+import (
+	"crypto/ed25519"
+	"fmt"
+	"time"
+
+	"github.com/holonomy-go/holonomy/domain/policy"
+)
+
+// Trust checks the policy that is to apply, which may be nil, against the public
+// key, which may be nil too. With a key, the caller must also ask [NotOlder].
+func Trust(p *policy.Policy, key ed25519.PublicKey, now time.Time) (warning string, err error) {
+	switch {
+	case key == nil && p != nil && p.Expired(now):
+		return "the policy has expired; it still applies, because policy.public_key is not set", nil
+	case key == nil:
+		return "", nil
+	case p == nil:
+		return "", denied("policy.public_key is set, and there is no policy; " +
+			"put a signed one in the registry with 'holonomy policy publish'")
+	}
+	return "", p.Verify(key, now)
+}
+
+// NotOlder refuses a policy with a lower sequence than one that has been seen.
+func NotOlder(p *policy.Policy, seen int64) error {
+	if p.Sequence() < seen {
+		return denied("the policy has sequence %d, and %d has been seen: it is an old one; "+
+			"publish one with a higher sequence", p.Sequence(), seen)
+	}
+	return nil
+}
+
+// MayReplace refuses a policy that is older than the published one. A published
+// one that is damaged or forged must not stand in the way of its cure.
+func MayReplace(published []byte, p *policy.Policy, key ed25519.PublicKey) (warning string, err error) {
+	old, err := policy.Parse(published)
+	if err == nil && key != nil {
+		err = old.Verify(key, time.Time{})
+	}
+	if err != nil {
+		return fmt.Sprintf("the policy that is being replaced is not valid, so its sequence does not count: %v", err), nil
+	}
+	return "", NotOlder(p, old.Sequence())
+}
