@@ -67,6 +67,28 @@ _BY_KIND = {
     "unavailable": UnavailableError,
 }
 _BY_EXIT_CODE = {2: InvalidArgumentError, 4: AccessDeniedError, 5: DamagedFileError}
+_BY_STATUS = {
+    "1": ("CANCELLED", HolonomyError),
+    "2": ("UNKNOWN", HolonomyError),
+    "3": ("INVALID_ARGUMENT", InvalidArgumentError),
+    "4": ("DEADLINE_EXCEEDED", UnavailableError),
+    "5": ("NOT_FOUND", NotFoundError),
+    "6": ("ALREADY_EXISTS", AlreadyExistsError),
+    "7": ("PERMISSION_DENIED", AccessDeniedError),
+    "8": ("RESOURCE_EXHAUSTED", HolonomyError),
+    "9": ("FAILED_PRECONDITION", DriftError),
+    "10": ("ABORTED", HolonomyError),
+    "11": ("OUT_OF_RANGE", HolonomyError),
+    "12": ("UNIMPLEMENTED", HolonomyError),
+    "13": ("INTERNAL", HolonomyError),
+    "14": ("UNAVAILABLE", UnavailableError),
+    "15": ("DATA_LOSS", DamagedFileError),
+    "16": ("UNAUTHENTICATED", AccessDeniedError),
+}
+_BY_HTTP_STATUS = {
+    **dict.fromkeys(["401", "403"], AccessDeniedError),
+    **dict.fromkeys(["429", "502", "503", "504"], UnavailableError),
+}
 
 
 def from_note(failure: dict[str, Any]) -> HolonomyError:
@@ -78,6 +100,19 @@ def from_note(failure: dict[str, Any]) -> HolonomyError:
         for v in failure["violations"]
     ]
     return error
+
+
+def from_status(code: str, message: str) -> HolonomyError:
+    """Returns the error for a call that ended with a gRPC status where a message was due."""
+    if code == "0":
+        return HolonomyError("the holonomy server ended the call early; check that it is as new as this package")
+    name, kind = _BY_STATUS.get(code, (code, HolonomyError))
+    return kind(f"{message or 'the call failed'} (gRPC status {name})")
+
+
+def from_http_status(code: str) -> HolonomyError:
+    kind = _BY_HTTP_STATUS.get(code, HolonomyError)
+    return kind(f"the call was answered with HTTP status {code}; check the server's address and any proxy before it")
 
 
 def from_exit(code: int, output: bytes) -> HolonomyError:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from . import _server
 from ._errors import HolonomyError, from_note, log
 from ._grpc import Stream
 
@@ -43,7 +44,8 @@ def _field(number: int, value: bytes | pa.Buffer) -> list[bytes]:
 
 class Call:
     def __init__(self, method: str, note_field: int) -> None:
-        self.stream, self._note_field = Stream(_SERVICE + method), note_field
+        self.stream = Stream(_server.connect(), _SERVICE + method)
+        self._note_field = note_field
         self._left = 0  # of the message being read
 
     @classmethod
@@ -102,7 +104,7 @@ class Call:
             self.stream.close()
 
     def _send(self, *parts: bytes) -> None:
-        self.stream.write(b"".join([struct.pack(">BI", 0, sum(map(len, parts))), *parts]))
+        self.stream.write(struct.pack(">BI", 0, sum(map(len, parts))), *parts)
 
     def _next_field(self) -> tuple[int, int]:
         number, size = self._next_varint() >> 3, self._next_varint()

@@ -10,6 +10,7 @@ import weakref
 from pathlib import Path
 
 from ._errors import InvalidArgumentError, UnavailableError, from_exit, log_warnings
+from ._grpc import Connection
 
 _SETTINGS = ("HOLONOMY_", "AWS_", "AZURE_", "GOOGLE_", "VAULT_", "XDG_", "HOME")
 
@@ -64,6 +65,8 @@ class Server:
         connection = socket.socket(socket.AF_UNIX)
         try:
             connection.settimeout(None)  # whatever the program's default is
+            with contextlib.suppress(OSError):  # with room here, Python makes frames while the server is busy
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
             connection.connect(self.path)
             if not connection.recv(1, socket.MSG_PEEK):  # a live server speaks first; a dying one only accepts
                 raise ConnectionResetError("it hung up")
@@ -92,15 +95,15 @@ _current: Server | None = None
 _all: "weakref.WeakSet[Server]" = weakref.WeakSet()
 
 
-def connect() -> tuple[Server, socket.socket]:
-    """Returns a connection, and the server to hold on to for as long as it is used."""
+def connect() -> Connection:
+    """Connects to this process's server, which it starts if need be."""
     global _current
     with _lock:
         if _current is not None and _current.process.poll() is None and _current.configuration == _configuration():
             with contextlib.suppress(UnavailableError):
-                return _current, _current.connect()
+                return Connection(_current.connect(), server=_current)
         _current = Server()
-        return _current, _current.connect()
+        return Connection(_current.connect(), server=_current)
 
 
 def _disown() -> None:
