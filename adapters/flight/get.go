@@ -15,6 +15,7 @@ type getRequest struct {
 	Where   *string  `json:"where"`
 	Limit   *int64   `json:"limit"`
 	Role    string   `json:"role"`
+	AsFiles bool     `json:"as_files"`
 	// Notes must be asked for, because some clients fail on a message that has no data.
 	Notes bool `json:"notes"`
 }
@@ -34,7 +35,15 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 }
 
 func (s *service) get(r getRequest, stream flight.FlightService_DoGetServer, n *notes) (err error) {
-	opts := app.ReadOptions{Purpose: r.Purpose, UserContext: r.UserContext, Dir: r.Dir, Columns: r.Columns, Limit: r.Limit, Role: r.Role}
+	opts := app.ReadOptions{
+		Purpose:     r.Purpose,
+		UserContext: r.UserContext,
+		Dir:         r.Dir,
+		Columns:     r.Columns,
+		Limit:       r.Limit,
+		Role:        r.Role,
+		AsFiles:     r.AsFiles,
+	}
 	if (r.Where != nil && *r.Where == "") || (r.Columns != nil && len(r.Columns) == 0) {
 		return ports.Errorf(ports.ErrInvalid, "the condition or the list of columns is empty; to read everything, leave it out")
 	} else if r.Where != nil {

@@ -54,6 +54,17 @@ def test_read_options():
         holonomy.read("d", assumed_role="admin")
 
 
+def test_a_table_is_read_only_as_files():
+    holonomy.write(users(1, 2), "t/a.parquet", contract_json=CONTRACT)
+    Path("t/_delta_log").mkdir()
+    Path("t/_delta_log/00000000000000000000.json").write_text("{}")
+    for call in holonomy.read, holonomy.scan:
+        with pytest.raises(holonomy.HolonomyError, match="Delta"):
+            call("t")
+    assert holonomy.read("t", as_files=True).to_pylist() == users(1, 2).to_pylist()
+    assert holonomy.scan("t", as_files=True).read_all().to_pylist() == users(1, 2).to_pylist()
+
+
 def test_no_batches_make_an_empty_file():
     with holonomy.Writer("a.parquet", contract_json=CONTRACT):
         pass

@@ -17,10 +17,12 @@ def scan(
     *,
     limit: int | None = None,
     policy_json: Document | None = None,
+    as_files: bool = False,
 ) -> pa.RecordBatchReader:
     """Verifies and decrypts a file or a dataset as it is consumed, and shows what the policy allows.
 
     where is an SQL condition. A user_context that is a JWT serves as the reader's token.
+    as_files reads a Delta, Iceberg or Hudi table as a plain directory, with the rows that it has deleted.
     """
     if columns_to_read is not None:
         columns_to_read = [columns_to_read] if isinstance(columns_to_read, str) else list(columns_to_read)
@@ -33,6 +35,7 @@ def scan(
         role=assumed_role,
         limit=None if limit is None else operator.index(limit),
         policy=text_of(policy_json),
+        as_files=as_files or None,  # an older server refuses a field that it does not know
     )
     batches = _Batches(call)
     return pa.RecordBatchReader.from_batches(batches.schema, batches)
@@ -70,8 +73,17 @@ def read(
     *,
     limit: int | None = None,
     policy_json: Document | None = None,
+    as_files: bool = False,
 ) -> pa.Table:
     """Returns all that scan gives."""
     return scan(
-        source, columns_to_read, where, purpose, user_context, assumed_role, limit=limit, policy_json=policy_json
+        source,
+        columns_to_read,
+        where,
+        purpose,
+        user_context,
+        assumed_role,
+        limit=limit,
+        policy_json=policy_json,
+        as_files=as_files,
     ).read_all()
