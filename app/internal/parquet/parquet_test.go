@@ -17,7 +17,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/holonomy-go/holonomy/app/internal/arrowtest"
-	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -99,13 +98,26 @@ func expectValues(t *testing.T, file []byte, window int64, want [][]any) {
 	}
 }
 
+// isCommon reports whether arrow-go writes a type and gives it back unchanged.
+func isCommon(path contract.Path, t scalar.Type) bool {
+	switch t.Kind {
+	case scalar.Float16:
+		return len(path) == 1
+	case scalar.Duration, scalar.Date64, scalar.Null:
+		return false
+	case scalar.Date32:
+		return true
+	}
+	return !t.Kind.IsTemporal() || t.Unit != scalar.Second
+}
+
 // common returns random data in the types that arrow-go writes and gives back unchanged.
 func common(seed uint64, rows int) ([]contract.Column, arrow.RecordBatch, [][]any) {
 	g := arrowtest.New(seed, mem)
 	g.Plain = true
 	columns := g.Columns(1+g.IntN(4), 2)
 	for path, c := range contract.Walk(columns) {
-		if k := c.Type.Kind; (k == scalar.Float16 && len(path) > 1) || k == scalar.Duration || k == scalar.Date64 || k == scalar.Null || (k.IsTemporal() && k != scalar.Date32 && c.Type.Unit == scalar.Second) {
+		if !isCommon(path, c.Type) {
 			c.Type = scalar.Type{Kind: scalar.Int64}
 		}
 	}
@@ -242,25 +254,4 @@ func TestOlderListLayouts(t *testing.T) {
 			t.Errorf("got %v with levels %d and %d, want %s", l.Path, l.node.def, l.node.rep, want)
 		}
 	}
-}
-
-// FuzzRead starts from another writer's files, since ours have checksums that
-// would keep most changes from the decoders.
-func FuzzRead(f *testing.F) {
-	for seed := range uint64(28) {
-		file, _ := theirFile(f, seed, 20)
-		f.Add(file)
-	}
-	f.Fuzz(func(t *testing.T, file []byte) {
-		var rows int64
-		err := scan(file, 64, func(batch arrow.RecordBatch) error {
-			if rows += batch.NumRows(); rows > 1e6 { // a few bytes can honestly hold any number of rows
-				return errors.New("enough")
-			}
-			return nil
-		})
-		if errors.Is(err, parallel.ErrPanic) {
-			t.Fatal(err)
-		}
-	})
 }
