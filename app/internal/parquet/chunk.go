@@ -40,7 +40,7 @@ func (f *File) Chunk(group, leaf int, keys Keys) (*Chunk, error) {
 	}
 	c.producer = f.producer
 	c.claimsCTR = f.claimsCTR
-	c.ordered = leaf < len(f.meta.ColumnOrders) && f.meta.ColumnOrders[leaf].TypeDefined != nil
+	c.ordered = f.isOrdered(leaf)
 	if err := f.locate(c, &g.Columns[leaf], keys); err != nil {
 		return nil, c.wrap(err)
 	}
