@@ -6,7 +6,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/internal/disk"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -14,10 +16,23 @@ import (
 // in a directory's name, as in country=DE/. If no row has such a column, the file
 // would get one of nulls: that loses the source's value, or hides the target's.
 func (c *Checker) ExpectDirectoryValues(at ports.Location) {
-	_, values := partition.Read([]string{at.Path}, c.contract.Columns)
-	for name := range values[0] {
-		if c.schema.HasField(name) {
-			c.awaited[name] = at
+	for _, spelling := range []ports.Location{disk.WithoutLinks(at), at} {
+		_, values := partition.Read([]string{spelling.Path}, c.contract.Columns)
+		for name := range values[0] {
+			c.await(name, spelling)
+		}
+	}
+}
+
+// await allows for another letter case, as Spark and DuckDB do.
+func (c *Checker) await(name string, at ports.Location) {
+	if c.schema.HasField(name) {
+		c.awaited[name] = at
+		return
+	}
+	for _, column := range c.contract.Columns {
+		if contract.Fold(column.Name) == contract.Fold(name) {
+			c.awaited[column.Name] = at
 		}
 	}
 }
