@@ -96,7 +96,7 @@ func fieldNamed(arr *array.Struct, name string) arrow.Array {
 
 // take returns some rows of arr, which may be nil, in the plain type to.
 func take(mem memory.Allocator, to arrow.DataType, arr arrow.Array, rows selection) arrow.ArrayData {
-	if rows.n == 0 || arr == nil || arr.Len() == 0 || arr.DataType().ID() == arrow.NULL {
+	if rows.n == 0 || arr == nil || arr.Len() == 0 || arr.DataType().ID() == arrow.NULL || to.ID() == arrow.NULL {
 		return nulls(mem, to, rows.n)
 	}
 	switch a := arr.(type) {
