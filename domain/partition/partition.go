@@ -38,8 +38,8 @@ func Hidden(name string) bool {
 type Values map[string]*scalar.Value
 
 // Read returns the partition columns of files with the given names below the
-// root, and each file's values. A column has its type among declared if every
-// value is of that type. Otherwise it is null if all are, int64 if all are
+// root, and each file's values. A column has the first of its declared types that
+// every value fits. Otherwise it is null if all are, int64 if all are
 // integers with no leading zero, date32 if all are dates, and else string.
 // Among values of another type than string, DuckDB's NULL is null.
 func Read(names []string, declared []contract.Column) (columns []contract.Column, values []Values) {
@@ -78,9 +78,10 @@ func typeOf(column string, texts []*string, declared []contract.Column) scalar.T
 			return !ok
 		})
 	}
-	i := slices.IndexFunc(declared, func(d contract.Column) bool { return d.Name == column && !d.Type.Kind.IsNested() })
-	if i >= 0 && fits(declared[i].Type) {
-		return declared[i].Type
+	for _, d := range declared {
+		if d.Name == column && !d.Type.Kind.IsNested() && fits(d.Type) {
+			return d.Type
+		}
 	}
 	var spelt []string // leaving out both spellings of null
 	onlyNulls := true

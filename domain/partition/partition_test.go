@@ -29,6 +29,18 @@ func TestTypes(t *testing.T) {
 	}
 }
 
+func TestTheFirstDeclaredTypeThatFitsIsTaken(t *testing.T) {
+	declared := []contract.Column{
+		{Name: "k", Type: scalar.Type{Kind: scalar.Int8}},
+		{Name: "k", Type: scalar.Type{Kind: scalar.String}},
+	}
+	for name, want := range map[string]string{"k=1/f": "int8", "k=300/f": "string"} {
+		if columns, _ := partition.Read([]string{name}, declared); columns[0].Type.Name() != want {
+			t.Errorf("%s: got %s, want %s", name, columns[0].Type.Name(), want)
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add("a=1/b=%2F/f", "a=x/f")
 	f.Fuzz(func(t *testing.T, a, b string) {
