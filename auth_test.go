@@ -16,24 +16,24 @@ func TestAnIssuerMustBeSecure(t *testing.T) {
 	m := newMachine(t)
 	for _, key := range []string{"auth.issuer", "auth.jwks_url"} {
 		for _, value := range []string{"http://id.example", "id.example", "https://a:SECRET@id.example"} {
-			m.refused(m.loadError(WithSetting(key, value)), key, "https")
+			m.Refused(m.loadError(WithSetting(key, value)), key, "https")
 		}
 		if m.configure(WithSetting(key, "https://id.example/")).Verifier == nil {
 			t.Errorf("%s gives no verifier", key)
 		}
 	}
-	m.refused(m.loadError(WithSetting("auth.issuer", "https://id.example?SECRET")), "no query")
+	m.Refused(m.loadError(WithSetting("auth.issuer", "https://id.example?SECRET")), "no query")
 }
 
 func TestOwnVerifierReplacesTheIssuerUnlessItIsLocked(t *testing.T) {
 	m := newMachine(t)
 	var own ports.TokenVerifier = oidc.NewVerifier(oidc.Config{})
-	m.write(m.system, `auth.issuer = "https://id.example"`)
+	m.Write(m.System, `auth.issuer = "https://id.example"`)
 	if m.configure(WithVerifier(own)).Verifier != own {
 		t.Error("the option was not used")
 	}
-	m.write(m.system, `locked = ["auth.issuer"]`)
-	m.refused(m.loadError(WithVerifier(own)), "WithVerifier", "locks it")
+	m.Write(m.System, `locked = ["auth.issuer"]`)
+	m.Refused(m.loadError(WithVerifier(own)), "WithVerifier", "locks it")
 }
 
 func TestABadTokenReachesNeitherTheStoreNorTheKMS(t *testing.T) {
@@ -42,14 +42,14 @@ func TestABadTokenReachesNeitherTheStoreNorTheKMS(t *testing.T) {
 	// Any call to these ports panics.
 	engine, err := Open(t.Context(), m.options(WithKMS(struct{ ports.KMS }{}), WithStore("file", struct{ ports.ObjectStore }{}),
 		WithSetting("auth.issuer", issuer.URL), WithSetting("auth.audience", oidctest.Audience))...)
-	m.ok(err)
+	m.OK(err)
 	for name, token := range issuer.BadTokens() {
 		t.Setenv("HOLONOMY_JWT", token)
 		if _, err := engine.Read(t.Context(), "customers.parquet", app.ReadOptions{}); !errors.Is(err, ports.ErrDenied) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	m.ok(engine.Close())
+	m.OK(engine.Close())
 }
 
 func TestHashSecret(t *testing.T) {
@@ -73,13 +73,13 @@ func TestHashSecret(t *testing.T) {
 	}
 	file := func(path string) Option { return WithSetting("policy.hash_secret_file", path) }
 	want("")
-	t.Setenv(hashSecretVariable, inVariable)
+	t.Setenv("HOLONOMY_HASH_SECRET", inVariable)
 	want(inVariable)
-	want(inFile, file(m.write("secret", inFile+"\r\n")))
-	refused("at least 16 bytes", file(m.write("empty", "")))
+	want(inFile, file(m.Write("secret", inFile+"\r\n")))
+	refused("at least 16 bytes", file(m.Write("empty", "")))
 	refused("must name a file", file(inFile))
-	t.Setenv(hashSecretVariable, "SECRET-short")
+	t.Setenv("HOLONOMY_HASH_SECRET", "SECRET-short")
 	refused("at least 16 bytes")
-	m.write(m.system, `locked = ["policy.hash_secret_file"]`)
+	m.Write(m.System, `locked = ["policy.hash_secret_file"]`)
 	refused("locks policy.hash_secret_file")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/adapters/audit"
 	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/internal/config"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -33,7 +34,7 @@ func (ownPort) ReadTail(_ context.Context, at ports.Location, _ int64) (ports.Ob
 func (m machine) configure(opts ...Option) app.Config {
 	m.Helper()
 	c, err := configure(newOptions(m.options(opts...)))
-	m.ok(err)
+	m.OK(err)
 	return c
 }
 
@@ -68,21 +69,22 @@ func TestFilesAppearOnFirstUseAndNotAtOpen(t *testing.T) {
 	t.Setenv("HOLONOMY_POLICY_BUCKET", "./gov")
 	t.Setenv("HOLONOMY_CREDENTIAL_FILE", "token")
 	engine, err := Open(t.Context(), m.options()...)
-	m.ok(err)
-	m.ok(engine.Close())
-	if found, _ := filepath.Glob(filepath.Join(m.root, "*", "*")); len(found) > 0 {
+	m.OK(err)
+	m.OK(engine.Close())
+	if found, _ := filepath.Glob(filepath.Join(m.Root, "*", "*")); len(found) > 0 {
 		t.Errorf("Open made %v", found)
 	}
 
 	c := m.configure()
 	_, err = c.KMS.Wrap(t.Context(), c.KeyID, make([]byte, 32), ports.KeyContext{})
-	m.ok(errors.Join(err, c.Audit.Record(t.Context(), ports.AuditRecord{}), c.Registry.PublishPolicy(t.Context(), nil)))
-	for _, path := range []string{userFile("keyring"), stateFile("audit.jsonl"), filepath.Join(m.work, "gov")} {
-		if _, err := os.Stat(path); err != nil || !strings.HasPrefix(path, m.root) {
+	m.OK(errors.Join(err, c.Audit.Record(t.Context(), ports.AuditRecord{}), c.Registry.PublishPolicy(t.Context(), nil)))
+	made := []string{config.UserFile("keyring"), config.StateFile("audit.jsonl"), filepath.Join(m.Work, "gov")}
+	for _, path := range made {
+		if _, err := os.Stat(path); err != nil || !strings.HasPrefix(path, m.Root) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	m.write("token", "a.b.c")
+	m.Write("token", "a.b.c")
 	if got, err := c.Tokens.Token(t.Context()); got != "a.b.c" {
 		t.Errorf("got the token %q, %v", got, err)
 	}
@@ -98,8 +100,8 @@ func TestWithNoHomeOnlyWhatNeedsOneFails(t *testing.T) {
 	}
 	c := m.configure()
 	_, err := c.KMS.Wrap(t.Context(), c.KeyID, make([]byte, 32), ports.KeyContext{})
-	m.refused(err, "kms.keyring")
-	m.refused(c.Audit.Record(t.Context(), ports.AuditRecord{}), "audit.file")
+	m.Refused(err, "kms.keyring")
+	m.Refused(c.Audit.Record(t.Context(), ports.AuditRecord{}), "audit.file")
 }
 
 func TestOwnPortsReplaceConfiguredOnes(t *testing.T) {
@@ -126,7 +128,7 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 		"policy.central_bucket": "gs://acme", "auth.audience": "a", "auth.client_id": "a",
 	} {
 		_, err := Open(t.Context(), m.options(WithSetting(key, value))...)
-		m.refused(err, key+" (from option)")
-		m.ok(m.loadError(WithSetting(key, value)))
+		m.Refused(err, key+" (from option)")
+		m.OK(m.loadError(WithSetting(key, value)))
 	}
 }

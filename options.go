@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/holonomy-go/holonomy/internal/config"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -12,11 +13,8 @@ import (
 type Option func(*options)
 
 type options struct {
-	systemFile, configFile string
-	settings               map[string]string
-	jobs                   layer
+	sources config.Sources
 
-	logger   *slog.Logger
 	kms      ports.KMS
 	stores   map[string]ports.ObjectStore
 	registry ports.Registry
@@ -25,7 +23,10 @@ type options struct {
 }
 
 func newOptions(opts []Option) *options {
-	o := &options{systemFile: systemFile(), settings: map[string]string{}, stores: map[string]ports.ObjectStore{}}
+	o := &options{
+		sources: config.Sources{SystemFile: config.SystemFile(), Options: map[string]string{}},
+		stores:  map[string]ports.ObjectStore{},
+	}
 	for _, opt := range opts {
 		opt(o)
 	}
@@ -34,14 +35,16 @@ func newOptions(opts []Option) *options {
 
 // WithConfigFile reads path, which must exist, in place of .holonomy.toml. It
 // is YAML if it ends in .yaml or .yml, and TOML otherwise. "" changes nothing.
-func WithConfigFile(path string) Option { return func(o *options) { o.configFile = path } }
+func WithConfigFile(path string) Option { return func(o *options) { o.sources.File = path } }
 
 // WithSetting sets a key, such as "kms.key_id", as its variable would. An empty
 // value gives the key its default.
-func WithSetting(key, value string) Option { return func(o *options) { o.settings[key] = value } }
+func WithSetting(key, value string) Option {
+	return func(o *options) { o.sources.Options[key] = value }
+}
 
 // WithLogger sends warnings to logger. Without it they are dropped.
-func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
+func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.sources.Logger = logger } }
 
 // WithKMS uses kms in place of the configured one. kms.key_id then has no default.
 func WithKMS(kms ports.KMS) Option { return func(o *options) { o.kms = kms } }
@@ -63,20 +66,15 @@ func WithVerifier(verifier ports.TokenVerifier) Option {
 	return func(o *options) { o.verifier = verifier }
 }
 
-// replaced returns the keys that a caller's own port makes void, each with the
-// option that gave the port.
-func (o *options) replaced() map[string]string {
-	by := map[string]string{}
-	note := func(given bool, option string, names ...string) {
-		for _, name := range names {
-			if given {
-				by[name] = "option " + option
-			}
-		}
+// WithJobFile applies a job file's configuration, above the other files' and
+// below the variables. It has the limits of a .holonomy.toml that is merely found.
+func WithJobFile(f *JobFile) Option { return func(o *options) { o.sources.Jobs = f.settings } }
+
+func (o *options) load() (*config.Config, error) {
+	sources := o.sources
+	sources.Own = config.OwnPorts{
+		KMS: o.kms != nil, Store: len(o.stores) > 0, Registry: o.registry != nil,
+		Audit: o.audit != nil, Verifier: o.verifier != nil,
 	}
-	note(o.kms != nil, "WithKMS", "kms.provider", "kms.routes", "kms.endpoint", "kms.keyring")
-	note(o.registry != nil, "WithRegistry", "registry.provider", "policy.central_bucket")
-	note(o.audit != nil, "WithAuditSink", "audit.file")
-	note(o.verifier != nil, "WithVerifier", "auth.issuer", "auth.jwks_url", "auth.audience", "auth.client_id")
-	return by
+	return config.Load(sources)
 }

@@ -1,76 +1,35 @@
 package holonomy
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
-	"path/filepath"
-	"strconv"
+	"maps"
 	"strings"
 
 	"github.com/holonomy-go/holonomy/adapters/kms/local"
+	"github.com/holonomy-go/holonomy/adapters/registry/bucket"
+	"github.com/holonomy-go/holonomy/adapters/registry/cache"
+	"github.com/holonomy-go/holonomy/adapters/storage/file"
+	"github.com/holonomy-go/holonomy/adapters/storage/s3"
+	"github.com/holonomy-go/holonomy/internal/config"
 	"github.com/holonomy-go/holonomy/plugins/host"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// Plugins returns how each plugin that is installed, or that has settings, would
-// be run. It starts none of them: give an entry to [host.New] for that.
-func Plugins(opts ...Option) (map[string]host.Options, error) {
-	s, err := load(newOptions(opts))
-	if err != nil {
-		return nil, err
-	}
-	found := map[string]host.Options{}
-	for _, name := range host.Installed(s.pluginDirs()) {
-		found[name] = s.plugin(name)
-	}
-	for key := range s {
-		if m := pluginKey.FindStringSubmatch(key); m != nil {
-			found[m[1]] = s.plugin(m[1])
-		}
-	}
-	return found, nil
-}
-
-func (s settings) pluginDirs() []string { return filepath.SplitList(s["plugins.dir"].Value) }
-
-func (s settings) plugin(name string) host.Options {
-	own := func(field string) string { return s["plugins."+name+"."+field].Value }
-	o := host.Options{
-		Name: name, Program: own("program"), Path: own("path"), Dirs: s.pluginDirs(), SHA256: own("sha256"), Env: items(own("env")),
-		Timeout: s.duration("plugins.timeout"), Settings: map[string]string{}, Offered: map[string]string{},
-	}
-	// An endpoint is never dropped, so a plugin that knows of none refuses to start.
-	if endpoint := s["kms.endpoint"].Value; endpoint != "" && name == s["kms.provider"].Value {
-		o.Settings["endpoint"] = endpoint
-	} else if endpoint != "" && s["kms.provider"].Source == fromDefault { // as when a plugin is only being checked
-		o.Offered["endpoint"] = endpoint
-	}
-	if bucket := s["policy.central_bucket"].Value; bucket != "" && name == s["registry.provider"].Value {
-		o.Settings["registry"] = bucket
-	}
-	for key, setting := range s {
-		if field, ok := strings.CutPrefix(key, "plugins."+name+".settings."); ok {
-			o.Settings[field] = setting.Value
-		} else if strings.HasPrefix(key, "storage.") && setting.Value != "" {
-			o.Offered[key] = setting.Value
-		}
-	}
-	partSize, _ := sizeInBytes(s["storage.part_size"].Value) // it has been parsed
-	o.Offered["storage.part_size"] = strconv.FormatInt(partSize, 10)
-	return o
-}
-
-// providers makes each plugin once, however many ports and routes name it.
+// providers makes the stores, the registry and the KMS. It makes each plugin
+// once, however many ports and routes name it.
 type providers struct {
-	settings
+	config  *config.Config
 	plugins map[string]*host.Plugin
 	closers []func() error
 }
 
-func (p *providers) named(name string) *host.Plugin {
+func (p *providers) plugin(name string) *host.Plugin {
 	if p.plugins[name] == nil {
-		p.plugins[name] = host.New(p.plugin(name))
+		p.plugins[name] = host.New(p.config.Plugin(name))
 		p.closers = append(p.closers, p.plugins[name].Close)
 	}
 	return p.plugins[name]
@@ -83,24 +42,94 @@ func (p *providers) close() (err error) {
 	return err
 }
 
-func (p *providers) kms(logger *slog.Logger) (ports.KMS, error) {
-	s := p.settings
-	if s["kms.provider"].Value == localKMS && s["kms.endpoint"].Value != "" {
-		return nil, s["kms.endpoint"].invalid(errors.New("the local KMS has no endpoint; set kms.provider, or remove the setting"))
+func (p *providers) builtInStores() (map[string]ports.ObjectStore, error) {
+	storage := p.config.Storage
+	opts := s3.Options{
+		Endpoint: storage.Endpoint, R2Endpoint: storage.R2Endpoint, AllowHTTP: storage.AllowHTTP,
+		Timeout: storage.Timeout, PartSize: storage.PartBytes,
 	}
-	keyring := local.New(s["kms.keyring"].Value, logger)
+	remote, err := s3.New(opts)
+	if err != nil {
+		return nil, err
+	}
+	opts.Profile = storage.R2Profile
+	r2, err := s3.New(opts)
+	if err != nil {
+		return nil, err
+	}
+	p.closers = append(p.closers, remote.Close, r2.Close)
+	return map[string]ports.ObjectStore{
+		"file": file.New(), "s3": remote, "https": remote, "http": remote, "r2": r2,
+	}, nil
+}
+
+// stores gives each scheme to the caller's own store, else to its route, else to
+// the provider. A plugin as the provider gets every scheme but "file".
+func (p *providers) stores(own map[string]ports.ObjectStore) (map[string]ports.ObjectStore, error) {
+	builtIn, err := p.builtInStores()
+	if err != nil {
+		return nil, err
+	}
+	storage := p.config.Storage
+	stores := maps.Clone(builtIn)
+	if storage.Provider != config.BuiltIn {
+		stores = map[string]ports.ObjectStore{"file": builtIn["file"], "*": p.plugin(storage.Provider).Storage()}
+	}
+	for scheme, name := range storage.Routes.Value {
+		switch {
+		case name != config.BuiltIn:
+			stores[scheme] = p.plugin(name).Storage()
+		case builtIn[scheme] != nil:
+			stores[scheme] = builtIn[scheme]
+		default:
+			return nil, storage.Routes.Invalid(fmt.Errorf("no built-in store serves %s:// locations", scheme))
+		}
+	}
+	maps.Copy(stores, own)
+	return stores, nil
+}
+
+// registry returns nil if there is none.
+func (p *providers) registry(stores map[string]ports.ObjectStore) (ports.Registry, error) {
+	registry := p.config.Registry
+	if registry.Provider != config.BuiltIn {
+		return cache.New(p.plugin(registry.Provider).Registry(), registry.CacheTTL), nil
+	}
+	if registry.Bucket.Value == "" {
+		return nil, nil
+	}
+	root, err := ports.ParseLocation(registry.Bucket.Value, "")
+	if err != nil {
+		return nil, registry.Bucket.Invalid(err)
+	}
+	store := cmp.Or(stores[root.Scheme], stores["*"])
+	if store == nil {
+		return nil, registry.Bucket.Invalid(errors.New(
+			"no store serves that scheme; name a directory, or an s3://, r2:// or https:// location"))
+	}
+	if root.Scheme == "file" {
+		return bucket.New(store, root), nil
+	}
+	return cache.New(bucket.New(store, root), registry.CacheTTL), nil
+}
+
+func (p *providers) kms(logger *slog.Logger) (ports.KMS, error) {
+	kms := p.config.KMS
+	if err := kms.Check(); err != nil {
+		return nil, err
+	}
+	keyring := local.New(kms.Keyring, logger)
 	named := func(name string) ports.KMS {
-		if name == localKMS {
+		if name == config.LocalKMS {
 			return keyring
 		}
-		return p.named(name).KMS()
+		return p.plugin(name).KMS()
 	}
-	routes, err := keyRoutes(s["kms.routes"].Value)
-	routed := routedKMS{"*": named(s["kms.provider"].Value)}
-	for pattern, name := range routes {
+	routed := routedKMS{"*": named(kms.Provider.Value)}
+	for pattern, name := range kms.Routes {
 		routed[pattern] = named(name)
 	}
-	return routed, err
+	return routed, nil
 }
 
 // routedKMS gives a key id to the provider of that very id, or else of its
@@ -113,7 +142,8 @@ func (r routedKMS) of(keyID string) ports.KMS {
 		if pattern == keyID {
 			return r[pattern]
 		}
-		if start, open := strings.CutSuffix(pattern, "*"); open && strings.HasPrefix(keyID, start) && len(pattern) > len(best) {
+		start, open := strings.CutSuffix(pattern, "*")
+		if open && strings.HasPrefix(keyID, start) && len(pattern) > len(best) {
 			best = pattern
 		}
 	}

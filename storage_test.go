@@ -35,7 +35,7 @@ func TestARemoteRegistryIsCached(t *testing.T) {
 		if n := requests.Swap(0); n != 1 {
 			t.Errorf("%s: %d requests", place, n)
 		}
-		m.ok(c.OnClose())
+		m.OK(c.OnClose())
 	}
 }
 
@@ -43,7 +43,7 @@ func TestStorageValues(t *testing.T) {
 	m := newMachine(t)
 	account := strings.Repeat("0f", 16)
 	m.shows(Setting{"storage.r2_endpoint", "https://" + account + ".r2.cloudflarestorage.com", "option", false}, WithSetting("storage.r2_endpoint", account))
-	m.write(projectFile, "[read]\nmax_requests = 8\n")
+	m.Write(".holonomy.toml", "[read]\nmax_requests = 8\n")
 	if got := m.configure().MaxRequests; got != 8 {
 		t.Errorf("got %d", got)
 	}

@@ -62,6 +62,11 @@ var rules = []rule{
 		"domain", "ports", "github.com/apache/arrow-go", "github.com/google/flatbuffers",
 		"github.com/klauspost/compress", "github.com/pierrec/lz4",
 	}},
+	{"internal/config", []string{
+		"domain", "ports", "internal/charset", "adapters/oidc", "adapters/storage/s3", "plugins/host",
+		"github.com/knadh/koanf", "github.com/agnivade/levenshtein",
+	}},
+	{"internal/jobfile", []string{"app", "ports", "internal/config"}},
 	{"internal/disk", []string{"ports"}},
 	{"internal/testenv", nil},
 	{"internal/oidctest", nil},

@@ -1,4 +1,4 @@
-package holonomy
+package config
 
 import (
 	"bytes"
@@ -11,34 +11,34 @@ func TestAFoundFileCannotSendKeysElsewhere(t *testing.T) {
 	m := newMachine(t)
 	for _, text := range []string{
 		"kms.endpoint = 'https://kms.example'", "kms.routes = ['d*=local']", "storage.routes = ['file=other']",
-		"plugins.dir = '.'", "plugins.vault.path = './x'", "plugins.vault.env = ['LD_PRELOAD=x']", "plugins.vault.settings.token_file = '/x'",
+		"plugins.dir = '.'", "plugins.vault.path = './x'",
+		"plugins.vault.env = ['LD_PRELOAD=x']", "plugins.vault.settings.token_file = '/x'",
 	} {
-		path := m.write(projectFile, text)
-		m.refused(m.loadError(), "merely found")
-		m.ok(m.loadError(WithConfigFile(path)))
+		path := m.Write(projectFile, text)
+		m.Refused(m.loadError(), "merely found")
+		m.OK(m.loadError(withFile(path)))
 	}
 }
 
 func TestAFoundFileDoesNotDropTheRegistryInSilence(t *testing.T) {
 	m := newMachine(t)
-	m.write(userFile("config.toml"), "policy.central_bucket = '/srv/registry'")
-	m.write(projectFile, "policy.central_bucket = ''")
+	m.Write(UserFile("config.toml"), "policy.central_bucket = '/srv/registry'")
+	m.Write(projectFile, "policy.central_bucket = ''")
 	var warnings bytes.Buffer
-	m.ok(m.loadError(WithLogger(slog.New(slog.NewTextHandler(&warnings, nil)))))
+	m.OK(m.loadError(withLogger(slog.New(slog.NewTextHandler(&warnings, nil)))))
 	if !strings.Contains(warnings.String(), "replaces the policy.central_bucket") {
 		t.Errorf("got %q", &warnings)
 	}
 }
 
 // warnings loads the settings, and returns what was logged.
-func (m *machine) warnings(opts ...Option) string {
+func (m *machine) warnings(opts ...option) string {
 	var logged bytes.Buffer
-	m.ok(m.loadError(append(opts, WithLogger(slog.New(slog.NewTextHandler(&logged, nil))))...))
+	m.OK(m.loadError(append(opts, withLogger(slog.New(slog.NewTextHandler(&logged, nil))))...))
 	return logged.String()
 }
 
 func TestAFoundFileDoesNotWeakenProtectionInSilence(t *testing.T) {
-	const jobs = "\njobs = [{name = 'a', source = 'a.csv', target = 'out/'}]"
 	for _, c := range []struct{ own, found, warning string }{
 		{"", "kms.keyring = 'keys'", "sets kms.keyring"},
 		{"", "kms.bind_context = false", "sets kms.bind_context"},
@@ -61,17 +61,19 @@ func TestAFoundFileDoesNotWeakenProtectionInSilence(t *testing.T) {
 	} {
 		t.Run(c.found, func(t *testing.T) {
 			m := newMachine(t)
-			m.write(userFile("config.toml"), c.own)
-			jobFile, err := LoadJobs(m.write("jobs.toml", c.found+jobs))
-			m.ok(err)
-			ofJobs := m.warnings(WithJobFile(jobFile))
-			path := m.write(projectFile, c.found)
+			m.Write(UserFile("config.toml"), c.own)
+			doc, err := Decode("jobs.toml", []byte(c.found))
+			m.OK(err)
+			jobs, err := JobLayer(m.Write("jobs.toml", c.found), doc)
+			m.OK(err)
+			ofJobs := m.warnings(withJobs(jobs))
+			path := m.Write(projectFile, c.found)
 			for _, got := range []string{ofJobs, m.warnings()} {
 				if !strings.Contains(got, c.warning) || (got == "") != (c.warning == "") {
 					t.Errorf("got %q, want %q", got, c.warning)
 				}
 			}
-			if got := m.warnings(WithConfigFile(path)); got != "" {
+			if got := m.warnings(withFile(path)); got != "" {
 				t.Errorf("a file that was named gives %q", got)
 			}
 		})
@@ -80,7 +82,7 @@ func TestAFoundFileDoesNotWeakenProtectionInSilence(t *testing.T) {
 
 func TestAFoundSettingThatIsOverriddenGivesNoWarning(t *testing.T) {
 	m := newMachine(t)
-	m.write(projectFile, "kms.keyring = 'keys'")
+	m.Write(projectFile, "kms.keyring = 'keys'")
 	t.Setenv("HOLONOMY_KMS_KEYRING", "mine")
 	if got := m.warnings(); got != "" {
 		t.Errorf("got %q", got)
@@ -89,8 +91,9 @@ func TestAFoundSettingThatIsOverriddenGivesNoWarning(t *testing.T) {
 
 func TestAPluginsSettingCannotReplaceAKey(t *testing.T) {
 	m := newMachine(t)
-	m.write(m.system, "locked = ['storage.endpoint']\nkms.provider = 'aws'\nkms.endpoint = 'https://kms.example'")
-	m.refused(m.loadError(WithSetting("plugins.aws.settings.endpoint", "https://other.example")), "kms.endpoint")
-	m.refused(m.loadError(WithSetting("plugins.aws.settings.storage.endpoint", "https://other.example")), "storage.endpoint")
-	m.ok(m.loadError(WithSetting("plugins.vault.settings.endpoint", "https://other.example")))
+	m.Write(m.System, "locked = ['storage.endpoint']\nkms.provider = 'aws'\nkms.endpoint = 'https://kms.example'")
+	m.Refused(m.loadError(withSetting("plugins.aws.settings.endpoint", "https://other.example")), "kms.endpoint")
+	m.Refused(m.loadError(withSetting("plugins.aws.settings.storage.endpoint", "https://other.example")),
+		"storage.endpoint")
+	m.OK(m.loadError(withSetting("plugins.vault.settings.endpoint", "https://other.example")))
 }

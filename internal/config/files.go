@@ -1,13 +1,13 @@
-package holonomy
+package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
+	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,7 +18,6 @@ import (
 	"github.com/knadh/koanf/v2"
 
 	"github.com/holonomy-go/holonomy/internal/charset"
-	"github.com/holonomy-go/holonomy/ports"
 )
 
 const (
@@ -26,84 +25,88 @@ const (
 	lockedKey   = "locked"
 )
 
-// systemFile has no variable of ours to move it, which would undo its locks.
-func systemFile() string {
-	if runtime.GOOS == "windows" {
-		return filepath.Join(cmp.Or(os.Getenv("ProgramData"), `C:\ProgramData`), "holonomy", "config.toml")
-	}
-	return "/etc/holonomy/config.toml"
-}
-
-// userFile and stateFile return "" for a user with no home.
-func userFile(name string) string { return below(os.UserConfigDir, "holonomy", name) }
-
-func stateFile(name string) string {
-	switch dir := os.Getenv("XDG_STATE_HOME"); {
-	case runtime.GOOS == "windows":
-		return below(os.UserCacheDir, "holonomy", name) // %LocalAppData%
-	case runtime.GOOS == "darwin":
-		return userFile(name)
-	case filepath.IsAbs(dir):
-		return filepath.Join(dir, "holonomy", name)
-	}
-	return below(os.UserHomeDir, ".local", "state", "holonomy", name)
-}
-
-func below(root func() (string, error), names ...string) string {
-	dir, err := root()
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(dir, filepath.Join(names...))
-}
-
 type presence bool
 
 const optional, required presence = false, true
 
-func readFile(path string, need presence) (layer, error) {
+func readFile(path string, need presence) (Layer, error) {
 	l, locked, err := readFileWithLocks(path, need)
 	if err == nil && len(locked) > 0 {
-		err = ports.Errorf(ports.ErrInvalid, "%s: only the system's file, %s, can lock keys; move %q there", l.source, systemFile(), lockedKey)
+		err = invalid("%s: only the system's file, %s, can lock keys; move %q there",
+			l.source, SystemFile(), lockedKey)
 	}
 	return l, err
 }
 
-func readFileWithLocks(path string, need presence) (l layer, locked []string, err error) {
+func readFileWithLocks(path string, need presence) (l Layer, locked []string, err error) {
 	data, err := os.ReadFile(path)
 	if need == optional && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)) {
-		return layer{}, nil, nil
+		return Layer{}, nil, nil
 	}
 	if err == nil {
 		path, err = filepath.Abs(path)
 	}
 	if err != nil {
-		return layer{}, nil, ports.Errorf(ports.ErrInvalid, "the configuration cannot be read: %w", err)
+		return Layer{}, nil, invalid("the configuration cannot be read: %w", err)
 	}
 	return parseFile(path, data)
 }
 
-func parseFile(path string, data []byte) (l layer, locked []string, err error) {
-	entries, err := decode(path, data)
+func parseFile(path string, data []byte) (l Layer, locked []string, err error) {
+	doc, err := Decode(path, data)
 	if err != nil {
-		return layer{}, nil, ports.Errorf(ports.ErrInvalid, "%s: %w", path, err)
+		return Layer{}, nil, invalid("%s: %w", path, err)
 	}
-	l = layer{source: path, dir: filepath.Dir(path), values: map[string]string{}}
-	all := entries.All()
-	for _, entry := range entries.Keys() {
-		name, value := strings.ReplaceAll(entry, entries.Delim(), "."), all[entry]
+	l = newFileLayer(path)
+	for name, value := range doc.entries() {
 		if name == lockedKey {
-			if locked, err = lockedKeys(value, path); err != nil {
-				return layer{}, nil, err
-			}
-		} else if err := l.add(name, value); err != nil {
-			return layer{}, nil, err
+			locked, err = lockedKeys(value, path)
+		} else {
+			err = l.add(name, value)
+		}
+		if err != nil {
+			return Layer{}, nil, err
 		}
 	}
 	return l, locked, nil
 }
 
-func decode(path string, data []byte) (*koanf.Koanf, error) {
+// JobLayer takes the configuration in a job file, once the jobs have been removed from it.
+func JobLayer(path string, doc Document) (Layer, error) {
+	l := newFileLayer(path)
+	l.found = true
+	for name, value := range doc.entries() {
+		if err := l.add(name, value); err != nil {
+			return Layer{}, err
+		}
+	}
+	return l, nil
+}
+
+func newFileLayer(path string) Layer {
+	return Layer{source: path, dir: filepath.Dir(path), values: map[string]string{}}
+}
+
+// A Document is a file's values. One at the top of the file is under its plain name.
+type Document map[string]any
+
+// nesting joins a section's name and a key's. With a dot for that, a key given both
+// flat and nested would lose one of its values at random.
+const nesting = "\x00"
+
+// entries yields the values in order, by their dotted names.
+func (d Document) entries() iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		for _, name := range slices.Sorted(maps.Keys(d)) {
+			if !yield(strings.ReplaceAll(name, nesting, "."), d[name]) {
+				return
+			}
+		}
+	}
+}
+
+// Decode reads YAML or TOML, by the path's extension.
+func Decode(path string, data []byte) (Document, error) {
 	data, err := charset.Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("it %w", err)
@@ -112,9 +115,7 @@ func decode(path string, data []byte) (*koanf.Koanf, error) {
 	if ext := strings.ToLower(filepath.Ext(path)); ext == ".yaml" || ext == ".yml" || ext == ".json" {
 		format = yaml.Parser()
 	}
-	// With a dot for delimiter, a key given both flat and nested would lose one
-	// of its values at random.
-	entries := koanf.New("\x00")
+	entries := koanf.New(nesting)
 	err = entries.Load(rawbytes.Provider(data), format)
 	if e, ok := errors.AsType[interface {
 		error
@@ -126,17 +127,18 @@ func decode(path string, data []byte) (*koanf.Koanf, error) {
 	if err != nil && slices.Contains(data, '\\') {
 		err = fmt.Errorf("%w; write a path with backslashes in single quotes", err)
 	}
-	return entries, err
+	return entries.All(), err
 }
 
-func (l layer) add(name string, value any) error {
+func (l Layer) add(name string, value any) error {
 	table, isTable := value.(map[string]any)
-	isSection := strings.HasPrefix(name, "plugins.") && isTable || slices.ContainsFunc(keys, func(k key) bool { return strings.HasPrefix(k.name, name+".") })
+	isInside := func(k key) bool { return strings.HasPrefix(k.name, name+".") }
+	isSection := strings.HasPrefix(name, "plugins.") && isTable || slices.ContainsFunc(keys, isInside)
 	switch {
 	case isSection && (value == nil || isTable && len(table) == 0):
 		return nil
 	case lastPart(name) == lockedKey:
-		return ports.Errorf(ports.ErrInvalid, "%s: %q is inside a section; move it to the top of the file", l.source, lockedKey)
+		return invalid("%s: %q is inside a section; move it to the top of the file", l.source, lockedKey)
 	}
 	if err := checkKey(name, l.source); err != nil {
 		return err
@@ -171,7 +173,7 @@ func (l layer) add(name string, value any) error {
 func lockedKeys(value any, source string) ([]string, error) {
 	list, ok := value.([]any)
 	if !ok {
-		return nil, ports.Errorf(ports.ErrInvalid, `%s: %q must be a list of keys, such as ["kms.provider"]`, source, lockedKey)
+		return nil, invalid(`%s: %q must be a list of keys, such as ["kms.provider"]`, source, lockedKey)
 	}
 	var names []string
 	for _, item := range list {

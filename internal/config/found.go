@@ -1,27 +1,29 @@
-package holonomy
+package config
 
 import (
 	"fmt"
 	"log/slog"
-	"maps"
 	"net"
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/holonomy-go/holonomy/ports"
 )
 
 // vetFound limits a job file, or a .holonomy.toml that nobody named. It may have come with a
 // repository that was just cloned, so it must not choose what code is run, nor
 // where keys and the key service's credentials are sent.
-func vetFound(found layer) error {
-	for _, name := range slices.Sorted(maps.Keys(found.values)) {
-		value := found.values[name]
-		if strings.HasPrefix(name, "plugins.") && name != "plugins.timeout" || strings.HasSuffix(name, ".routes") ||
-			name == "kms.endpoint" && value != "" && !isLoopback(value) {
-			return ports.Errorf(ports.ErrInvalid, "%s: %s says which program is run or where keys go, which a job file, or a file that is merely found, may not; "+
-				"move it to your own configuration file, or to one that --config names", found.source, name)
+func vetFound(l Layer) error {
+	if !l.found {
+		return nil
+	}
+	for _, name := range l.Keys() {
+		value := l.values[name]
+		isOfPlugin := strings.HasPrefix(name, "plugins.") && name != "plugins.timeout"
+		isRemoteKMS := name == "kms.endpoint" && value != "" && !isLoopback(value)
+		if isOfPlugin || isRemoteKMS || strings.HasSuffix(name, ".routes") {
+			return invalid("%s: %s says which program is run or where keys go, which a job file, "+
+				"or a file that is merely found, may not; "+
+				"move it to your own configuration file, or to one that --config names", l.source, name)
 		}
 	}
 	return nil
@@ -29,24 +31,24 @@ func vetFound(found layer) error {
 
 // warnOfFound tells of a setting in effect that a found file chose, if that
 // replaces the user's or the system's choice, or is unsafe to leave to a stranger.
-func (s settings) warnOfFound(k key, layers []layer, logger *slog.Logger) {
+func warnOfFound(k key, value string, layers []Layer, logger *slog.Logger) {
 	if logger == nil || isTuning(k.name) {
 		return
 	}
-	var chosenBy layer
-	var below []layer
+	var chosenBy Layer
+	var below []Layer
 	for i, l := range layers {
 		if _, ok := l.values[k.name]; ok {
-			chosenBy, below = l, layers[:i]
+			chosenBy = l
+			below = layers[:i]
 		}
 	}
 	if !chosenBy.found {
 		return
 	}
-	value := s[k.name].Value
-	own, err := s.resolve(k, slices.DeleteFunc(slices.Clone(below), func(l layer) bool { return l.found }))
+	own, err := resolve(k, slices.DeleteFunc(slices.Clone(below), func(l Layer) bool { return l.found }))
 	if err != nil || own.Value == value {
-		own, err = s.resolve(k, below) // a job file may undo what a found .holonomy.toml asks for
+		own, err = resolve(k, below) // a job file may undo what a found .holonomy.toml asks for
 	}
 	switch {
 	case err != nil || own.Value == value:

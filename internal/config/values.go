@@ -1,4 +1,4 @@
-package holonomy
+package config
 
 import (
 	"crypto/ed25519"
@@ -26,7 +26,8 @@ type parser func(text, dir string) (string, error)
 
 func oneOf(choices ...string) parser {
 	return func(text, _ string) (string, error) {
-		if text = strings.ToLower(text); !slices.Contains(choices, text) {
+		text = strings.ToLower(text)
+		if !slices.Contains(choices, text) {
 			return "", fmt.Errorf("it must be one of %s", strings.Join(choices, ", "))
 		}
 		return text, nil
@@ -50,13 +51,17 @@ func parseDuration(text, _ string) (string, error) {
 
 var (
 	sizeForm  = regexp.MustCompile(`^(\d{1,10}) ?([a-z]+)$`)
-	sizeUnits = map[string]float64{"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
+	sizeUnits = map[string]float64{
+		"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
+	}
 )
 
-func sizeInBytes(text string) (int64, error) {
+// SizeInBytes reads a size such as "64MiB".
+func SizeInBytes(text string) (int64, error) {
 	if m := sizeForm.FindStringSubmatch(strings.ToLower(text)); m != nil {
 		n, _ := strconv.ParseFloat(m[1], 64) // the form allows only digits
-		if n *= sizeUnits[m[2]]; 1<<10 <= n && n <= 1<<30 {
+		n *= sizeUnits[m[2]]
+		if 1<<10 <= n && n <= 1<<30 {
 			return int64(n), nil
 		}
 	}
@@ -64,12 +69,12 @@ func sizeInBytes(text string) (int64, error) {
 }
 
 func parseSize(text, _ string) (string, error) {
-	_, err := sizeInBytes(text)
+	_, err := SizeInBytes(text)
 	return text, err
 }
 
 func parsePartSize(text, _ string) (string, error) {
-	if n, err := sizeInBytes(text); err != nil || n < s3.MinPartSize {
+	if n, err := SizeInBytes(text); err != nil || n < s3.MinPartSize {
 		return "", errors.New(`it must be a whole number with a unit, from "5MiB" to "1GiB", such as "16MiB"`)
 	}
 	return text, nil
@@ -86,7 +91,8 @@ func parseCount(text, _ string) (string, error) {
 var providerName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 
 func parseProvider(text, _ string) (string, error) {
-	if text = strings.ToLower(text); !providerName.MatchString(text) {
+	text = strings.ToLower(text)
+	if !providerName.MatchString(text) {
 		return "", errors.New("it must be a name of letters, digits, - and _, and not a path")
 	}
 	return text, nil
@@ -119,7 +125,8 @@ func parseIssuer(text, dir string) (string, error) {
 
 func parseEndpoint(text, _ string) (string, error) {
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || strings.ContainsAny(text, "@?#") {
+	isHTTP := err == nil && (u.Scheme == "https" || u.Scheme == "http")
+	if !isHTTP || u.Hostname() == "" || strings.ContainsAny(text, "@?#") {
 		return "", errors.New("it must be a URL such as https://host:9000, with no user name, password or query")
 	}
 	return text, nil
@@ -137,7 +144,8 @@ func parseR2Endpoint(text, dir string) (string, error) {
 	return text, nil
 }
 
-func parsePath(text, dir string) (string, error) {
+// ParsePath makes a local path absolute. A relative one starts at dir, and ~ is the home directory.
+func ParsePath(text, dir string) (string, error) {
 	if strings.Contains(text, "://") {
 		return "", errors.New("it must be a local path, not a URI")
 	}
@@ -154,10 +162,10 @@ func parsePath(text, dir string) (string, error) {
 }
 
 func parseAuditFile(text, dir string) (string, error) {
-	if text == stderr {
+	if text == Stderr {
 		return text, nil
 	}
-	return parsePath(text, dir)
+	return ParsePath(text, dir)
 }
 
 // parseBucket reads a URI, a bucket's name or a directory. What is on disk can
@@ -167,7 +175,7 @@ func parseBucket(text, dir string) (string, error) {
 	if strings.Contains(text, "://") {
 		return parseURI(text)
 	}
-	path, err := parsePath(text, dir)
+	path, err := ParsePath(text, dir)
 	first, _, hasSlash := strings.Cut(filepath.ToSlash(text), "/")
 	if err != nil || filepath.IsAbs(text) || slices.Contains([]string{".", "..", "~"}, first) {
 		return path, err
@@ -179,13 +187,15 @@ func parseBucket(text, dir string) (string, error) {
 	case !hasSlash && !isDir:
 		return parseURI("s3://" + text)
 	}
-	return "", errors.New("it could be a directory or a bucket; begin it with ./ for a directory, or with s3:// for a bucket")
+	return "", errors.New("it could be a directory or a bucket; " +
+		"begin it with ./ for a directory, or with s3:// for a bucket")
 }
 
 func parseURI(text string) (string, error) {
 	// ParseLocation may quote a URI that it refuses.
 	if !strings.HasPrefix(text, "file:///") && strings.ContainsAny(text, "@?#") {
-		return "", errors.New("it cannot hold a user name, a password or a query; give credentials in the provider's usual way")
+		return "", errors.New("it cannot hold a user name, a password or a query; " +
+			"give credentials in the provider's usual way")
 	}
 	at, err := ports.ParseLocation(text, "")
 	return at.String(), err

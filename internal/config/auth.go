@@ -1,0 +1,80 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+// The secret is no key of its own, so that no configuration file can hold it
+// and [Config.Settings] cannot show it.
+const (
+	hashSecretVariable = "HOLONOMY_HASH_SECRET"
+	minHashSecretBytes = 16
+)
+
+// Verifies reports whether tokens are to be verified.
+func (a Auth) Verifies() bool { return a.Issuer.Value != "" || a.JWKSURL != "" }
+
+// Check refuses settings that would have no effect.
+func (a Auth) Check() error {
+	if a.Issuer.Value == "" && a.ClientID.Value != "" {
+		return a.ClientID.Invalid(errors.New("there is no issuer to log in to; set auth.issuer, or remove the setting"))
+	}
+	if !a.Verifies() && a.Audience.Value != "" {
+		return a.Audience.Invalid(errors.New(
+			"nothing verifies tokens; set auth.issuer or auth.jwks_url, or remove the setting"))
+	}
+	return nil
+}
+
+// NeedForLogin refuses the first of some values that is not set.
+func NeedForLogin(values ...Sourced[string]) error {
+	for _, v := range values {
+		if v.Value == "" {
+			k, _ := nearest(v.setting.Key, keyName)
+			return invalid("a login needs %s; set it in the configuration, or set %s", k.name, k.variable)
+		}
+	}
+	return nil
+}
+
+// HashSecret reads the secret of the HASH mask. It returns nil if there is none.
+func (p Policy) HashSecret() ([]byte, error) {
+	file := p.hashSecretFile.setting
+	if file.Value != "" {
+		return readSecret(file)
+	}
+	secret := []byte(os.Getenv(hashSecretVariable))
+	if len(bytes.TrimSpace(secret)) == 0 {
+		return nil, nil
+	}
+	if file.Locked {
+		return nil, invalid("%s is set, and the system's file locks %s; unset the variable, or ask the administrator",
+			hashSecretVariable, file.Key)
+	}
+	return checkSecret(secret, Setting{Key: "the HASH secret", Source: hashSecretVariable})
+}
+
+func readSecret(file Setting) ([]byte, error) {
+	secret, err := os.ReadFile(file.Value)
+	if withPath, ok := errors.AsType[*fs.PathError](err); ok { // the path may be a misplaced secret
+		err = withPath.Err
+	}
+	if err != nil {
+		return nil, file.invalid(fmt.Errorf("%w; it must name a file that holds the secret", err))
+	}
+	return checkSecret(secret, file)
+}
+
+// checkSecret drops the space around a secret, so that a file and a variable give the same hashes.
+func checkSecret(secret []byte, from Setting) ([]byte, error) {
+	secret = bytes.TrimSpace(secret)
+	if len(secret) < minHashSecretBytes {
+		return nil, from.invalid(fmt.Errorf(
+			"the secret must have at least %d bytes; make one with 'openssl rand -hex 32'", minHashSecretBytes))
+	}
+	return secret, nil
+}
