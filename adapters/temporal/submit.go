@@ -59,6 +59,9 @@ func Submit(ctx context.Context, c client.Client, jobs []batch.Job, opts SubmitO
 			}
 		}
 	}
+	if err := batch.CheckOverlap(jobs); err != nil {
+		return nil, err
+	}
 	start := client.StartWorkflowOptions{ID: "holonomy-" + strings.ToLower(rand.Text()), TaskQueue: opts.TaskQueue}
 	execution, err := c.ExecuteWorkflow(ctx, start, runName, run{Jobs: jobs, HeartbeatTimeout: opts.HeartbeatTimeout})
 	if err != nil {

@@ -32,6 +32,9 @@ type Report struct {
 // nothing is loaded. A source that fails does not stop the others: Run then
 // returns the report along with the first such error.
 func Run(ctx context.Context, e *app.Engine, jobs []Job, opts Options) (*Report, error) {
+	if err := CheckOverlap(jobs); err != nil {
+		return nil, err
+	}
 	report, total := &Report{Sources: []Outcome{}}, 0
 	for _, job := range jobs {
 		p, err := preview(ctx, e, job)
