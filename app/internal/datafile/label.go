@@ -3,7 +3,9 @@ package datafile
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 
+	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/dek"
@@ -65,6 +67,17 @@ func Metadata(p access.Protection) map[string]string {
 	}
 	text, _ := json.Marshal(l) // strings always encode
 	return map[string]string{labelKey: string(text)}
+}
+
+// Entries returns the file's footer entries, with the label of a file that is protected
+// as p says in place of its own. A file with no label gets none, unless it is to be encrypted.
+func (f *File) Entries(p access.Protection) []parquet.Entry {
+	isLabel := func(e parquet.Entry) bool { return e.Key == labelKey }
+	entries := f.Footer.Entries()
+	if p.FooterKeyID == "" && !slices.ContainsFunc(entries, isLabel) {
+		return entries
+	}
+	return append(slices.DeleteFunc(entries, isLabel), parquet.Entry{Key: labelKey, Value: Metadata(p)[labelKey]})
 }
 
 // readLabel sets the file's Label and Leaves.

@@ -101,18 +101,27 @@ func cutLengthPrefixed(b []byte) (value, rest []byte, ok bool) {
 }
 
 func (r *chunkReader) startV2(header format.PageHeader, body []byte) (err error) {
+	reps, defs, values, err := r.pages.splitV2(&r.storage, header, body)
+	if err != nil {
+		return err
+	}
+	return r.start(header.DataV2.NumValues, header.DataV2.Encoding, reps, defs, values)
+}
+
+// splitV2 returns the parts of a version 2 page, decompressed into *storage if they need it.
+func (r *pageReader) splitV2(
+	storage *[]byte, header format.PageHeader, body []byte,
+) (reps, defs, values []byte, err error) {
 	h := header.DataV2
 	levels := int64(h.RepLength) + int64(h.DefLength)
 	if h.RepLength < 0 || h.DefLength < 0 || levels > int64(min(len(body), int(header.UncompressedSize))) {
-		return errPage
+		return nil, nil, nil, errPage
 	}
-	values := body[levels:]
-	if h.Compressed == nil || *h.Compressed || r.pages.producer.alwaysCompresses() {
-		if values, err = r.pages.inflate(&r.storage, values, int(header.UncompressedSize)-int(levels)); err != nil {
-			return err
-		}
+	values = body[levels:]
+	if h.Compressed == nil || *h.Compressed || r.producer.alwaysCompresses() {
+		values, err = r.inflate(storage, values, int(header.UncompressedSize)-int(levels))
 	}
-	return r.start(h.NumValues, h.Encoding, body[:h.RepLength], body[h.RepLength:levels], values)
+	return body[:h.RepLength], body[h.RepLength:levels], values, err
 }
 
 func (r *chunkReader) start(entries int32, used format.Encoding, reps, defs, values []byte) error {

@@ -19,6 +19,10 @@ const (
 	moduleDictionaryPage
 	moduleDataPageHeader
 	moduleDictionaryPageHeader
+	moduleColumnIndex
+	moduleOffsetIndex
+	moduleBloomFilterHeader
+	moduleBloomFilterBitset
 )
 
 const (
@@ -65,6 +69,22 @@ func (s *sealer) seal(dst, plain, aad []byte) []byte {
 	rand.Read(nonce[:])
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(plain)+signatureBytes))
 	return s.gcm.Seal(append(dst, nonce[:]...), nonce[:], plain, aad)
+}
+
+// sealInPlace overwrites plain with its ciphertext, and returns what goes before and after that in a module.
+func (s *sealer) sealInPlace(plain, aad []byte) (head, ciphertext, tag []byte) {
+	head = binary.LittleEndian.AppendUint32(nil, uint32(len(plain)+signatureBytes))
+	head = append(head, make([]byte, nonceBytes)...)
+	nonce := head[lengthBytes:]
+	rand.Read(nonce)
+	// GCM puts the tag straight after the ciphertext, where the next page may be.
+	plain = slices.Grow(plain, tagBytes)
+	after := plain[len(plain):][:tagBytes]
+	saved := [tagBytes]byte(after)
+	s.gcm.Seal(plain[:0], nonce, plain, aad)
+	tag = slices.Clone(after)
+	copy(after, saved[:])
+	return head, plain, tag
 }
 
 var errAuthentication = corrupt("it fails authentication: the file is damaged or has been tampered with")

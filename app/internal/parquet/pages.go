@@ -23,6 +23,8 @@ type pageReader struct {
 	buffer  []byte // fetched and not yet used
 	fetched int64
 	started bool
+	// storage, if set, is used for every fetch. A page then lasts only until the next is asked for.
+	storage *[]byte
 }
 
 func newPageReader(c *Chunk, fetch Fetch) pageReader {
@@ -43,13 +45,24 @@ func (r *pageReader) need(n int64) error {
 	if n > r.left() {
 		return errCutShort
 	}
-	grown := make([]byte, min(max(n, int64(r.window)), r.left()))
+	grown := r.room(min(max(n, int64(r.window)), r.left()))
 	more := grown[copy(grown, r.buffer):]
 	if err := r.fetch(r.Offset+r.fetched, more); err != nil {
 		return err
 	}
 	r.buffer, r.fetched = grown, r.fetched+int64(len(more))
 	return nil
+}
+
+func (r *pageReader) room(size int64) []byte {
+	if r.storage == nil {
+		return make([]byte, size)
+	}
+	if int64(cap(*r.storage)) < size+tagBytes {
+		// What is spare lets a page be sealed where it is, and the next be a little larger.
+		*r.storage = make([]byte, size+size/16+tagBytes)
+	}
+	return (*r.storage)[:size]
 }
 
 func (r *pageReader) take(n int64) ([]byte, error) {

@@ -92,7 +92,7 @@ func integerOf(wide bool) format.Type {
 
 // logicalOf returns an element's logical type, from whichever form it has.
 func logicalOf(e *format.SchemaElement) (l format.LogicalType) {
-	if e.Logical != nil && *e.Logical != l {
+	if e.Logical != nil && *e.Logical != (format.LogicalType{Other: e.Logical.Other}) {
 		return *e.Logical
 	}
 	if e.Converted == nil {

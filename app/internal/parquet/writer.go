@@ -79,27 +79,36 @@ func NewWriter(opts WriterOptions, emit func(parts [][]byte) error) (*Writer, er
 	if err := w.describe(len(t.leaves)); err != nil {
 		return nil, err
 	}
-	if opts.FooterKey != nil {
-		w.fileAAD = make([]byte, 16)
-		rand.Read(w.fileAAD)
-		if w.footer, err = newSealer(opts.FooterKey.Bytes); err != nil {
-			return nil, err
-		}
-	}
-	for i, leaf := range t.leaves {
-		c := &chunkWriter{leaf: leaf, codec: opts.Codec, at: place{file: w.fileAAD, column: i}}
-		if opts.FooterKey != nil && opts.LeafKeys[i] != nil {
-			c.key = opts.LeafKeys[i]
-			if c.sealer, err = newSealer(c.key.Bytes); err != nil {
-				return nil, err
-			}
-		}
-		w.chunks = append(w.chunks, c)
+	if err := w.startChunks(t.leaves); err != nil {
+		return nil, err
 	}
 	for i, root := range t.roots {
 		w.columns = append(w.columns, newShredder(root, i, w.chunks))
 	}
 	return w, nil
+}
+
+// startChunks takes the keys, and makes a chunkWriter for each leaf.
+func (w *Writer) startChunks(leaves []*Leaf) (err error) {
+	opts := w.opts
+	if opts.FooterKey != nil {
+		w.fileAAD = make([]byte, 16)
+		rand.Read(w.fileAAD)
+		if w.footer, err = newSealer(opts.FooterKey.Bytes); err != nil {
+			return err
+		}
+	}
+	for i, leaf := range leaves {
+		c := &chunkWriter{leaf: leaf, codec: opts.Codec, at: place{file: w.fileAAD, column: i}}
+		if opts.FooterKey != nil && opts.LeafKeys[i] != nil {
+			c.key = opts.LeafKeys[i]
+			if c.sealer, err = newSealer(c.key.Bytes); err != nil {
+				return err
+			}
+		}
+		w.chunks = append(w.chunks, c)
+	}
+	return nil
 }
 
 func (w *Writer) describe(leaves int) error {
@@ -195,14 +204,22 @@ func (w *Writer) EndRowGroup() error {
 		group.Columns = append(group.Columns, w.footerEntry(c, meta))
 		c.at.group++
 	}
-	w.meta.RowGroups = append(w.meta.RowGroups, group)
-	w.meta.NumRows += w.groupRows
 	w.groupRows = 0
+	if err := w.addGroup(group); err != nil {
+		return err
+	}
+	return w.write(parts...)
+}
+
+// addGroup enters a row group in the footer.
+func (w *Writer) addGroup(group format.RowGroup) error {
+	w.meta.RowGroups = append(w.meta.RowGroups, group)
+	w.meta.NumRows += group.NumRows
 	const keyMetadataRoom = 1 << 20
 	if w.footerBytes += len(format.Append(nil, group)); w.footerBytes > MaxFooterBytes-keyMetadataRoom {
 		return ports.Errorf(ports.ErrInvalid, "the footer would pass the limit of %d MiB; raise write.row_group_size, or write several files", MaxFooterBytes>>20)
 	}
-	return w.write(parts...)
+	return nil
 }
 
 // footerEntry seals an encrypted chunk's metadata, because its statistics are

@@ -42,9 +42,28 @@ type File struct {
 
 // Create gets the file's keys, and starts its upload. ctx governs the whole file.
 func Create(ctx context.Context, plan Plan, place Place) (*File, error) {
+	return create(ctx, plan, place, plan.newEncoder)
+}
+
+// CreateLike is [Create] for a file that has the schema of source and the given
+// footer entries, and takes its rows by [File.Copy]. Its data keys are its own.
+func CreateLike(
+	ctx context.Context, plan Plan, place Place, source *parquet.File, entries []parquet.Entry,
+) (*File, error) {
+	return create(ctx, plan, place, func(ctx context.Context, emit emitter) (*parquet.Writer, error) {
+		return plan.newCopier(ctx, source, entries, emit)
+	})
+}
+
+type (
+	emitter      = func(parts [][]byte) error
+	encoderMaker func(context.Context, emitter) (*parquet.Writer, error)
+)
+
+func create(ctx context.Context, plan Plan, place Place, newEncoder encoderMaker) (*File, error) {
 	f := &File{at: place.At, encoded: make(chan [][]byte), uploaded: make(chan struct{})}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
-	if err := f.start(plan, place); err != nil {
+	if err := f.start(newEncoder, place); err != nil {
 		f.cancel(err)
 		return nil, err
 	}
@@ -59,8 +78,8 @@ func Create(ctx context.Context, plan Plan, place Place) (*File, error) {
 	return f, nil
 }
 
-func (f *File) start(plan Plan, place Place) (err error) {
-	f.encoder, err = plan.newEncoder(f.ctx, func(parts [][]byte) error { return parallel.Send(f.ctx, f.encoded, parts) })
+func (f *File) start(newEncoder encoderMaker, place Place) (err error) {
+	f.encoder, err = newEncoder(f.ctx, func(parts [][]byte) error { return parallel.Send(f.ctx, f.encoded, parts) })
 	if err != nil {
 		return err
 	}
@@ -85,6 +104,11 @@ func (f *File) sendRowGroups() error {
 
 // Write encodes a batch that has the plain types of the file's columns and keeps their rules.
 func (f *File) Write(batch arrow.RecordBatch) error { return f.encoder.Write(batch) }
+
+// Copy writes the rows of the file that was given to [CreateLike], but for those to drop.
+func (f *File) Copy(from parquet.Source, drop []parquet.Range) error {
+	return f.encoder.Copy(from, drop)
+}
 
 // Size returns the bytes of the row groups that have ended.
 func (f *File) Size() int64 { return f.encoder.Size() }

@@ -4,6 +4,7 @@ package write
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -34,38 +35,57 @@ type Plan struct {
 }
 
 // newEncoder gets the keys, and starts a file whose bytes go to emit.
-func (p Plan) newEncoder(ctx context.Context, emit func([][]byte) error) (*parquet.Writer, error) {
+func (p Plan) newEncoder(ctx context.Context, emit emitter) (*parquet.Writer, error) {
 	opts := parquet.WriterOptions{
 		Columns: p.Contract.Columns, Codec: p.Codec, RowGroupBytes: p.RowGroupBytes,
 		Metadata: datafile.Metadata(p.Protection),
 	}
+	defer wipe(&opts)
+	if err := p.setKeys(ctx, &opts, p.Target.String()); err != nil {
+		return nil, err
+	}
+	return parquet.NewWriter(opts, emit)
+}
+
+// newCopier is newEncoder for a file that is like another.
+func (p Plan) newCopier(
+	ctx context.Context, source *parquet.File, entries []parquet.Entry, emit emitter,
+) (*parquet.Writer, error) {
+	var opts parquet.WriterOptions
+	defer wipe(&opts)
+	// The keyring may still hold, for the target, the very keys that source has.
+	if err := p.setKeys(ctx, &opts, rand.Text()); err != nil {
+		return nil, err
+	}
+	return parquet.NewWriterLike(source, entries, opts, emit)
+}
+
+// setKeys gives opts data keys, which only files of the same scope share. The caller wipes them, even after an error.
+func (p Plan) setKeys(ctx context.Context, opts *parquet.WriterOptions, scope string) error {
 	if p.FooterKeyID == "" {
-		return parquet.NewWriter(opts, emit)
+		return nil
 	}
 	footer := len(p.Leaves)
-	keys := make([]*parquet.Key, footer+1)
-	defer wipe(keys)
+	opts.LeafKeys = make([]*parquet.Key, footer)
+	opts.EncryptFooter = p.EncryptFooter
 	const kmsCallsAtOnce = 8
-	err := parallel.Limit(len(keys), kmsCallsAtOnce, func(i int) (err error) {
+	err := parallel.Limit(footer+1, kmsCallsAtOnce, func(i int) (err error) {
 		switch {
 		case i == footer:
-			keys[i], err = p.issue(ctx, dek.Request{Footer: true, MasterKeyID: p.FooterKeyID})
+			opts.FooterKey, err = p.issue(ctx, dek.Request{Target: scope, Footer: true, MasterKeyID: p.FooterKeyID})
 		case p.Leaves[i].Encrypted:
-			keys[i], err = p.issue(ctx, dek.Request{Column: p.Leaves[i].Path.Key(), MasterKeyID: p.Leaves[i].MasterKeyID})
+			request := dek.Request{Target: scope, Column: p.Leaves[i].Path.Key(), MasterKeyID: p.Leaves[i].MasterKeyID}
+			opts.LeafKeys[i], err = p.issue(ctx, request)
 		}
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("writing %s: %w", p.Target, err)
+		return fmt.Errorf("writing %s: %w", p.Target, err)
 	}
-	opts.LeafKeys = keys[:footer]
-	opts.FooterKey = keys[footer]
-	opts.EncryptFooter = p.EncryptFooter
-	return parquet.NewWriter(opts, emit)
+	return nil
 }
 
 func (p Plan) issue(ctx context.Context, request dek.Request) (*parquet.Key, error) {
-	request.Target = p.Target.String()
 	request.Context = p.Bound
 	key, err := p.Keys.Issue(ctx, request)
 	if err != nil {
@@ -74,8 +94,8 @@ func (p Plan) issue(ctx context.Context, request dek.Request) (*parquet.Key, err
 	return &parquet.Key{Bytes: key.Bytes, Metadata: key.Metadata, Spend: key.Spend}, nil
 }
 
-func wipe(keys []*parquet.Key) {
-	for _, key := range keys {
+func wipe(opts *parquet.WriterOptions) {
+	for _, key := range append(opts.LeafKeys, opts.FooterKey) {
 		if key != nil {
 			clear(key.Bytes)
 		}

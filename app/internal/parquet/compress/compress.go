@@ -20,7 +20,7 @@ import (
 // A Codec is numbered as in parquet.thrift.
 type Codec int32
 
-// The codecs. All can be read, and those that [Named] knows can be written.
+// The codecs. All can be read and written. New files have those that [Named] knows.
 const (
 	None      Codec = 0
 	Snappy    Codec = 1
@@ -65,8 +65,36 @@ func (c Codec) Append(dst, src []byte) []byte {
 		_, _ = w.Write(src) // a bytes.Buffer does not fail
 		_ = w.Close()
 		return out.Bytes()
+	case Brotli:
+		const quickLevel = 2
+		out := bytes.NewBuffer(dst)
+		w := brotli.NewWriterLevel(out, quickLevel)
+		_, _ = w.Write(src)
+		_ = w.Close()
+		return out.Bytes()
+	case RawLZ4:
+		return appendLZ4(dst, src)
+	case HadoopLZ4:
+		return appendHadoopLZ4(dst, src)
 	}
 	return append(dst, src...)
+}
+
+func appendLZ4(dst, src []byte) []byte {
+	dst = slices.Grow(dst, lz4.CompressBlockBound(len(src)))
+	n, _ := lz4.CompressBlock(src, dst[len(dst):cap(dst)], nil) // with that much room it does not fail
+	return dst[:len(dst)+n]
+}
+
+// appendHadoopLZ4 gives each block one chunk, which is all that Arrow reads, and keeps it within Hadoop's buffer.
+func appendHadoopLZ4(dst, src []byte) []byte {
+	for block := range slices.Chunk(src, 128<<10) {
+		dst = binary.BigEndian.AppendUint32(dst, uint32(len(block)))
+		sizeAt := len(dst)
+		dst = appendLZ4(append(dst, 0, 0, 0, 0), block)
+		binary.BigEndian.PutUint32(dst[sizeAt:], uint32(len(dst)-sizeAt-4))
+	}
+	return dst
 }
 
 var errSize = errors.New("it is not the size that its header says")

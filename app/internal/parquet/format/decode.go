@@ -97,7 +97,11 @@ func (d *decoder) structure(v reflect.Value) {
 	var id int64
 	var seen uint32
 	for wire := d.fieldHeader(&id); wire != wireStop; wire = d.fieldHeader(&id) {
-		i := slices.IndexFunc(fields, func(f field) bool { return f.id == id })
+		i := slices.IndexFunc(fields, func(f field) bool { return f.id == id && !f.other })
+		if i < 0 && wire == wireStruct && len(fields) > 0 && fields[len(fields)-1].other {
+			v.Field(len(fields) - 1).Set(reflect.ValueOf(d.member(id)))
+			continue
+		}
 		if i < 0 || (fields[i].wire != wire && (fields[i].wire != wireTrue || wire != wireFalse)) {
 			d.skip(wire)
 			continue
@@ -110,6 +114,12 @@ func (d *decoder) structure(v reflect.Value) {
 			d.fail(fmt.Errorf("%s has no %s", v.Type().Name(), v.Type().Field(i).Name))
 		}
 	}
+}
+
+func (d *decoder) member(id int64) Member {
+	start := d.rest
+	d.skip(wireStruct)
+	return Member{id: int16(id), value: string(start[:len(start)-len(d.rest)])}
 }
 
 func (d *decoder) value(v reflect.Value, wire byte) {

@@ -52,6 +52,8 @@ type field struct {
 	id       int64
 	wire     byte
 	required bool
+	always   bool // whether it is written when it is zero
+	other    bool // whether it is a union's [Member]
 }
 
 var fieldCache sync.Map
@@ -62,9 +64,12 @@ func fieldsOf(t reflect.Type) []field {
 	}
 	var fields []field
 	for f := range t.Fields() {
-		tag, _, required := strings.Cut(f.Tag.Get("thrift"), ",")
+		tag, option, _ := strings.Cut(f.Tag.Get("thrift"), ",")
 		id, _ := strconv.ParseInt(tag, 10, 16)
-		fields = append(fields, field{id, wireType(f.Type), required})
+		fields = append(fields, field{
+			id: id, wire: wireType(f.Type), required: option == "required", always: option != "",
+			other: f.Type == reflect.TypeFor[Member](),
+		})
 	}
 	fieldCache.Store(t, fields)
 	return fields
@@ -101,11 +106,24 @@ func appendValue(b []byte, v reflect.Value) []byte {
 	return binary.AppendVarint(b, v.Int())
 }
 
+func appendMember(b []byte, m Member, last int64) []byte {
+	if step := int64(m.id) - last; step > 0 && step <= 15 {
+		b = append(b, byte(step)<<4|wireStruct)
+	} else {
+		b = binary.AppendVarint(append(b, wireStruct), int64(m.id))
+	}
+	return append(b, m.value...)
+}
+
 func appendStruct(b []byte, v reflect.Value) []byte {
 	var last int64
 	for i, f := range fieldsOf(v.Type()) {
 		value := v.Field(i)
-		if !f.required && value.IsZero() {
+		if !f.always && value.IsZero() {
+			continue
+		}
+		if f.other {
+			b = appendMember(b, value.Interface().(Member), last)
 			continue
 		}
 		// No id here is over 15, so the short form of the header always serves.

@@ -2,7 +2,8 @@
 // their encoding in Thrift's compact protocol.
 //
 // A field's tag is its Thrift id. A field that is not marked required is left
-// out when it is zero, so it is a pointer wherever zero is a meaningful value.
+// out when it is zero, so it is a pointer wherever zero is a meaningful value,
+// or else is marked always. A union keeps a member that we do not know in its Other.
 package format
 
 // A Type is how values are stored.
@@ -86,6 +87,12 @@ const (
 	DataPageV2     PageType = 3
 )
 
+// A Member is a member of a union, still encoded. The zero value is none.
+type Member struct {
+	id    int16
+	value string
+}
+
 // The structures, named as in parquet.thrift.
 type (
 	FileMetaData struct {
@@ -101,10 +108,11 @@ type (
 	}
 	KeyValue struct {
 		Key   string `thrift:"1,required"`
-		Value string `thrift:"2"`
+		Value string `thrift:"2,always"` // Spark tells an empty value from none
 	}
 	ColumnOrder struct {
 		TypeDefined *Empty `thrift:"1"`
+		Other       Member
 	}
 	Empty struct{}
 
@@ -117,6 +125,7 @@ type (
 		Converted   *ConvertedType `thrift:"6"`
 		Scale       *int32         `thrift:"7"`
 		Precision   int32          `thrift:"8"`
+		FieldID     *int32         `thrift:"9"`
 		Logical     *LogicalType   `thrift:"10"`
 	}
 	LogicalType struct {
@@ -133,6 +142,7 @@ type (
 		JSON      *Empty       `thrift:"12"`
 		UUID      *Empty       `thrift:"14"`
 		Float16   *Empty       `thrift:"15"`
+		Other     Member
 	}
 	DecimalType struct {
 		Scale     int32 `thrift:"1,required"`
@@ -146,6 +156,7 @@ type (
 		Millis *Empty `thrift:"1"`
 		Micros *Empty `thrift:"2"`
 		Nanos  *Empty `thrift:"3"`
+		Other  Member
 	}
 	IntType struct {
 		BitWidth int8 `thrift:"1,required"`
@@ -153,17 +164,25 @@ type (
 	}
 
 	RowGroup struct {
-		Columns             []ColumnChunk `thrift:"1,required"`
-		TotalByteSize       int64         `thrift:"2,required"`
-		NumRows             int64         `thrift:"3,required"`
-		FileOffset          int64         `thrift:"5"`
-		TotalCompressedSize int64         `thrift:"6"`
-		Ordinal             *int16        `thrift:"7"`
+		Columns             []ColumnChunk   `thrift:"1,required"`
+		TotalByteSize       int64           `thrift:"2,required"`
+		NumRows             int64           `thrift:"3,required"`
+		SortingColumns      []SortingColumn `thrift:"4"`
+		FileOffset          int64           `thrift:"5"`
+		TotalCompressedSize int64           `thrift:"6"`
+		Ordinal             *int16          `thrift:"7"`
+	}
+	SortingColumn struct {
+		Leaf       int32 `thrift:"1,required"`
+		Descending bool  `thrift:"2,required"`
+		NullsFirst bool  `thrift:"3,required"`
 	}
 	ColumnChunk struct {
 		FilePath          string                `thrift:"1"`
 		FileOffset        int64                 `thrift:"2,required"`
 		MetaData          *ColumnMetaData       `thrift:"3"`
+		OffsetIndexOffset int64                 `thrift:"4"`
+		ColumnIndexOffset int64                 `thrift:"6"`
 		Crypto            *ColumnCryptoMetaData `thrift:"8"`
 		EncryptedMetaData []byte                `thrift:"9"`
 	}
@@ -179,11 +198,16 @@ type (
 		DictionaryPageOffset  int64               `thrift:"11"`
 		Statistics            *Statistics         `thrift:"12"`
 		EncodingStats         []PageEncodingStats `thrift:"13"`
+		BloomFilterOffset     int64               `thrift:"14"`
 	}
 	Statistics struct {
-		NullCount *int64 `thrift:"3"`
-		Max       []byte `thrift:"5"`
-		Min       []byte `thrift:"6"`
+		OldMax     []byte `thrift:"1"`
+		OldMin     []byte `thrift:"2"`
+		NullCount  *int64 `thrift:"3"`
+		Max        []byte `thrift:"5"`
+		Min        []byte `thrift:"6"`
+		MaxIsExact *bool  `thrift:"7"`
+		MinIsExact *bool  `thrift:"8"`
 	}
 	PageEncodingStats struct {
 		PageType PageType `thrift:"1,required"`
@@ -212,6 +236,8 @@ type (
 	}
 	DataPageHeaderV2 struct {
 		NumValues  int32    `thrift:"1,required"`
+		NumNulls   int32    `thrift:"2,always"`
+		NumRows    int32    `thrift:"3,always"`
 		Encoding   Encoding `thrift:"4,required"`
 		DefLength  int32    `thrift:"5,required"`
 		RepLength  int32    `thrift:"6,required"`
