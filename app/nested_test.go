@@ -62,3 +62,11 @@ func TestAFieldKeepsItsMask(t *testing.T) {
 	opts.Columns, opts.Where = []string{"home.city"}, "home.zip = '53111'"
 	w.expectRows("", opts, "")
 }
+
+func TestARedactedFieldIsTheSameWithoutItsSiblings(t *testing.T) {
+	w := peopleWorld(t)
+	opts := app.ReadOptions{Token: token("analyst"), Columns: []string{"home.zip"}, Where: "id = 1"}
+	w.expectRows("", opts, lines(`{"home":{"zip":"***"}}`))
+	opts = app.ReadOptions{Token: token("analyst"), Columns: []string{"id"}, Where: "id = 1 AND home.zip IS NOT NULL"}
+	w.expectRows("", opts, lines(`{"id":1}`))
+}

@@ -31,6 +31,9 @@ func TestAJobsStringNULLStaysAString(t *testing.T) {
 	w := newWorld(t)
 	w.loadPartitioned("k,id\n1,1\nNULL,2\n")
 	w.expectRows("d/", app.ReadOptions{}, lines(`{"id":1,"k":"1"}`, `{"id":2,"k":"NULL"}`))
+	numbered := parseContract(`{"name": "k", "type": "int64"}, {"name": "id", "type": "int64", "encrypt": true}`)
+	must(w.PublishContract(t.Context(), numbered, w.path("d")))
+	w.expectRows("d/", app.ReadOptions{}, lines(`{"id":1,"k":"1"}`, `{"id":2,"k":"NULL"}`))
 	if w.warned("k=NULL") {
 		t.Errorf("the warnings are %s", &w.warnings)
 	}
@@ -68,4 +71,15 @@ func TestAJobSaysWhatAQuotedEmptyCellIs(t *testing.T) {
 		must(batch.Run(t.Context(), w.Engine, []batch.Job{job}, batch.Options{}))
 		w.expectRows("d/", app.ReadOptions{}, lines(want))
 	}
+}
+
+func TestAJobDoesNotHideItsTargetsDirectory(t *testing.T) {
+	w := newWorld(t)
+	w.putIDs("in.parquet")
+	job := batch.Job{
+		Name: "j", Source: w.path("in.parquet"), Target: w.path("lake/country=DE"),
+		Contract: parseContract(`{"name": "id", "type": "int64"}, {"name": "country", "type": "string"}`),
+	}
+	_, err := batch.Load(t.Context(), w.Engine, job, job.Source)
+	expectError(t, err, ports.ErrInvalid, `"country"`)
 }

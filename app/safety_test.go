@@ -118,3 +118,11 @@ func TestChecksHonourCancellation(t *testing.T) {
 		}
 	}
 }
+
+func TestAPolicyOfALaterReleaseIsNotReplacedByAnOlderOne(t *testing.T) {
+	w := newWorld(t)
+	if err := w.registry.PublishPolicy(t.Context(), []byte(`{"sequence": 9, "later_feature": true}`)); err != nil {
+		t.Fatal(err)
+	}
+	expectError(t, w.PublishPolicy(t.Context(), must(policy.Parse([]byte(`{"sequence": 1}`)))), ports.ErrDenied)
+}

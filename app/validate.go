@@ -47,8 +47,12 @@ func (e *Engine) Validate(ctx context.Context, src Source, opts ValidateOptions)
 			return err
 		}
 		defer in.Close()
+		checker.ExpectDirectoryValues(in.At)
 		if err := in.Drain(op.ctx, checker, math.MaxInt64, nil); err != nil {
 			return err
+		}
+		if err := checker.Finish(); err != nil {
+			op.warn("a write would refuse this source: " + err.Error())
 		}
 		result = &ValidateResult{Contract: c.Name, Rows: checker.Report().RowsChecked}
 		return nil

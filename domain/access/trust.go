@@ -2,9 +2,11 @@ package access
 
 import (
 	"crypto/ed25519"
-	"fmt"
+	"encoding/hex"
+	"encoding/json"
 	"time"
 
+	"github.com/holonomy-go/holonomy/domain/internal/document"
 	"github.com/holonomy-go/holonomy/domain/policy"
 )
 
@@ -32,15 +34,33 @@ func NotOlder(p *policy.Policy, seen int64) error {
 	return nil
 }
 
-// MayReplace refuses a policy that is older than the published one. A published
-// one that is damaged or forged must not stand in the way of its cure.
+// MayReplace refuses a policy that is older than the published one. Of that it reads
+// only the signature and the sequence, so one from a later release still counts. One
+// that is damaged or forged must not stand in the way of its cure.
 func MayReplace(published []byte, p *policy.Policy, key ed25519.PublicKey) (warning string, err error) {
-	old, err := policy.Parse(published)
-	if err == nil && key != nil {
-		err = old.Verify(key, time.Time{})
+	sequence, isValid := sequenceOf(published, key)
+	if !isValid {
+		return "the policy that is being replaced is damaged or not rightly signed, so its sequence does not count", nil
 	}
-	if err != nil {
-		return fmt.Sprintf("the policy that is being replaced is not valid, so its sequence does not count: %v", err), nil
+	return "", NotOlder(p, sequence)
+}
+
+func sequenceOf(published []byte, key ed25519.PublicKey) (sequence int64, isValid bool) {
+	var outer, inner struct {
+		Payload, Signature string
+		Sequence           int64
 	}
-	return "", NotOlder(p, old.Sequence())
+	text, err := document.Text(published)
+	if err != nil || json.Unmarshal(text, &outer) != nil {
+		return 0, false
+	}
+	if outer.Payload == "" {
+		return outer.Sequence, key == nil
+	}
+	signature, _ := hex.DecodeString(outer.Signature) // what is not hexadecimal does not verify
+	if key != nil && !ed25519.Verify(key, []byte(outer.Payload), signature) {
+		return 0, false
+	}
+	err = json.Unmarshal([]byte(outer.Payload), &inner)
+	return inner.Sequence, err == nil
 }

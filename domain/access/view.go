@@ -43,6 +43,8 @@ type View struct {
 	survey       *Survey
 	selection    selection
 	nullOnDenied bool
+	// shapes are the leaves that are fetched only to tell where the columns round them are null.
+	shapes map[string]bool
 }
 
 // View leaves out the columns that are neither named nor tested, so the files may
@@ -84,6 +86,8 @@ func (s *Survey) View(q Query) (*View, error) {
 			return nil, err
 		}
 	}
+	v.shapes = map[string]bool{}
+	v.addShapes(nil, v.Stored)
 	v.Shown = v.selection.narrow(nil, v.Masked)
 	if q.NullOnDenied {
 		for _, leaf := range s.Encrypted {
@@ -154,8 +158,33 @@ func (v *View) policyTests(leaf contract.Path) bool {
 
 // Needs reports whether a leaf must be fetched. The key of one that need not is never asked for.
 func (v *View) Needs(leaf contract.Path) bool {
-	forReader := v.selection[leaf.Key()] || (v.Where != nil && v.Where.Tests(leaf))
-	return (forReader && v.Masks[leaf.Key()] != policy.Redact) || v.policyTests(leaf)
+	return (v.readerWants(leaf) && !v.redacts(leaf)) || v.policyTests(leaf) || v.shapes[leaf.Key()]
+}
+
+func (v *View) readerWants(leaf contract.Path) bool {
+	return v.selection[leaf.Key()] || (v.Where != nil && v.Where.Tests(leaf))
+}
+
+func (v *View) redacts(column contract.Path) bool { return v.Masks[column.Key()] == policy.Redact }
+
+// addShapes fetches one visible leaf of each nested column of which only redacted
+// parts are wanted. Otherwise that column would be null in every row.
+func (v *View) addShapes(parent contract.Path, columns []contract.Column) {
+	for _, c := range columns {
+		path := parent.Child(c.Name)
+		if !c.Type.Kind.IsNested() || v.redacts(path) {
+			continue
+		}
+		v.addShapes(path, c.Children)
+		var leaves []contract.Path
+		for _, leaf := range contract.Leaves(c.Children) {
+			leaves = append(leaves, slices.Concat(path, leaf.Path))
+		}
+		if slices.ContainsFunc(leaves, v.readerWants) && !slices.ContainsFunc(leaves, v.Needs) {
+			visible := slices.DeleteFunc(leaves, v.redacts)
+			v.shapes[visible[0].Key()] = true
+		}
+	}
 }
 
 // Encrypted returns the encrypted leaves that must be fetched.

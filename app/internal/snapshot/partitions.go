@@ -18,7 +18,9 @@ func (f *File) InPartition() bool { return strings.Contains(path.Dir(f.Name), "=
 // Typed returns a copy with its partition columns and its files' values. A column
 // has its type in a contract's declared columns, or in those that a job recorded.
 func (s *Snapshot) Typed(declared, recorded []contract.Column) (typed *Snapshot, warnings []string) {
-	partitions, values := partition.Read(s.names(), slices.Concat(declared, recorded))
+	// A job's strings stay strings under any contract, since 049 and NULL would not come back.
+	texts := slices.DeleteFunc(slices.Clone(recorded), func(c contract.Column) bool { return c.Type.Kind != scalar.String })
+	partitions, values := partition.Read(s.names(), slices.Concat(texts, declared, recorded))
 	typed = &Snapshot{Root: s.Root, Partitions: partitions}
 	for i, f := range s.Files {
 		own := *f

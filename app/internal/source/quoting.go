@@ -51,20 +51,32 @@ func (c *conventions) spellsNull(text []byte) bool { return len(text) == 0 || c.
 // A quoteUse is what some rows show of their writer's habits.
 type quoteUse struct {
 	bare     bool // a cell has no quotes
-	bareNull bool // a null has none, so the writer can tell it from ""
 	needless bool // a cell has quotes that nothing in it calls for
+	// tellsNull is set if a null has no quotes in a column that has some, so the writer
+	// can tell it from "". A column of numbers, which never has any, shows nothing.
+	tellsNull        bool
+	bareNull, quoted map[int]bool // by column
 }
 
 func (u *quoteUse) observe(r *csvRow, h *header, how *conventions) {
+	if u.quoted == nil {
+		u.quoted = map[int]bool{}
+		u.bareNull = map[int]bool{}
+	}
 	for i, at := range r.cells {
 		text := r.text[at.start:at.end]
 		switch {
 		case h.targets[i] < 0:
-		case !at.quoted:
+		case at.quoted:
+			u.quoted[i] = true
+			u.needless = u.needless || (!how.spellsNull(text) && !mayNeedQuotes(text, h.delimiter))
+			u.tellsNull = u.tellsNull || u.bareNull[i]
+		case how.spellsNull(text):
 			u.bare = true
-			u.bareNull = u.bareNull || how.spellsNull(text)
-		case !u.needless:
-			u.needless = !how.spellsNull(text) && !mayNeedQuotes(text, h.delimiter)
+			u.bareNull[i] = true
+			u.tellsNull = u.tellsNull || u.quoted[i]
+		default:
+			u.bare = true
 		}
 	}
 }
@@ -91,7 +103,7 @@ func guessQuotedEmpty(in *input, h *header, how *conventions) (quotedEmpty, erro
 			if row.count == len(h.targets) && row.broken == "" {
 				values.observe(&row, h, how)
 			}
-			if values.bareNull || names.bare && values.bare {
+			if values.tellsNull || names.bare && values.bare {
 				return quotedEmpty{}, nil
 			}
 		}

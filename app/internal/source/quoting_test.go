@@ -139,3 +139,11 @@ func TestAQuoteThatSwallowsRows(t *testing.T) {
 		}
 	}
 }
+
+// PyArrow reads an empty cell of text as "", and writes that beside the bare nulls of numbers.
+func TestABareNullAmongNumbersSaysNothingOfText(t *testing.T) {
+	text := `"s","n"` + "\n" + `"a",` + "\n" + `"",1` + "\n"
+	if _, warnings := warned(t, text, CSV, Options{}, "s:string", "n:int64"); len(warnings) != 1 {
+		t.Errorf("got the warnings %q", warnings)
+	}
+}

@@ -98,6 +98,7 @@ func (s *staging) run(ctx context.Context, in *input.Input) (Output, error) {
 		return Output{}, err
 	}
 	checker.ExpectDirectoryValues(in.At)
+	checker.ExpectDirectoryValues(s.files.Target)
 	if err := in.Drain(ctx, checker, in.RowsPastViolation(), s.good.Write); err != nil {
 		return Output{}, err
 	}
