@@ -3,6 +3,7 @@ package test
 
 import (
 	"fmt"
+	"go/ast"
 	"go/parser"
 	"go/token"
 	"io/fs"
@@ -104,6 +105,39 @@ func mayImport(dir, imported string) bool {
 	})
 }
 
+// isBarred has the rules inside app, which hold although its row allows the import.
+func isBarred(dir, imported string) bool {
+	knowsEngine := imported == module+"/app" || within(imported, module+"/app/batch")
+	return (within(dir, "app/internal") && knowsEngine) || (within(dir, "app") && within(imported, "os"))
+}
+
+// auditNames returns the audit log's types that a file mentions, under whatever name it imports ports.
+func auditNames(file *ast.File) (names []string) {
+	for node := range ast.Preorder(file) {
+		name, ok := node.(*ast.Ident)
+		if ok && (name.Name == "AuditRecord" || name.Name == "AuditSink") {
+			names = append(names, name.Name)
+		}
+	}
+	return names
+}
+
+func breachesIn(name string, file *ast.File) (found []string) {
+	dir := path.Dir(name)
+	for _, spec := range file.Imports {
+		imported, _ := strconv.Unquote(spec.Path.Value)
+		if !mayImport(dir, imported) || isBarred(dir, imported) {
+			found = append(found, fmt.Sprintf("%s may not import %s", name, imported))
+		}
+	}
+	if within(dir, "app/internal") {
+		for _, audit := range auditNames(file) {
+			found = append(found, fmt.Sprintf("%s may not use ports.%s; return what is to be recorded", name, audit))
+		}
+	}
+	return found
+}
+
 // breaches reads the source, and does not ask the go command, so that the files
 // of every platform and build tag count.
 func breaches(t *testing.T, tree fs.FS) (found []string, files int) {
@@ -121,16 +155,12 @@ func breaches(t *testing.T, tree fs.FS) (found []string, files int) {
 		if err != nil {
 			return err
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)
+		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.SkipObjectResolution)
 		if err != nil {
 			return err
 		}
 		files++
-		for _, spec := range file.Imports {
-			if imported, _ := strconv.Unquote(spec.Path.Value); !mayImport(path.Dir(name), imported) {
-				found = append(found, fmt.Sprintf("%s may not import %s", name, imported))
-			}
-		}
+		found = append(found, breachesIn(name, file)...)
 		return nil
 	})
 	if err != nil {
@@ -161,6 +191,18 @@ func TestOnlyItsOwnCommandLinksTemporal(t *testing.T) {
 	}
 }
 
+func TestAuditingBelowTheEngineIsCaught(t *testing.T) {
+	for _, name := range []string{"AuditRecord", "AuditSink"} {
+		source := fmt.Appendf(nil, "package a\nimport p %q\nvar _ p.%s", module+"/ports", name)
+		for file, want := range map[string]int{"app/a.go": 0, "app/internal/x/a.go": 1} {
+			found, _ := breaches(t, fstest.MapFS{file: {Data: source}})
+			if len(found) != want {
+				t.Errorf("%s using %s: got %q", file, name, found)
+			}
+		}
+	}
+}
+
 func TestABreachIsCaught(t *testing.T) {
 	const arrow = "github.com/apache/arrow-go/v18/arrow"
 	for _, c := range []struct {
@@ -174,6 +216,15 @@ func TestABreachIsCaught(t *testing.T) {
 		{"domain/policy/a.go", arrow, true},
 		{"domain/policy/a_test.go", arrow, false},
 		{"app/internal/x/a.go", arrow, false},
+		{"app/internal/x/a.go", module + "/app", true},
+		{"app/internal/x/y/a.go", module + "/app/batch", true},
+		{"app/internal/x/a.go", module + "/app/internal/y", false},
+		{"app/batch/a.go", module + "/app", false},
+		{"app/a.go", "os", true},
+		{"app/batch/a.go", "os/exec", true},
+		{"app/internal/x/a.go", "os", true},
+		{"app/a_test.go", "os", false},
+		{"internal/config/a.go", module + "/app", true},
 		{"app/a.go", module, true},
 		{"app/a.go", module + "/adapters/storage/file", true},
 		{"app/a.go", module + "/portside", true},
