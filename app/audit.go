@@ -103,7 +103,8 @@ func (t *trail) recordOutcome(ctx context.Context, failure error) (warning strin
 	case failure == nil:
 		return "", fmt.Errorf("the %s is done, but its outcome could not be audited: %w", t.record.Action, err)
 	}
-	return fmt.Sprintf("the outcome of a %s that did not succeed could not be audited: %v", t.record.Action, err), failure
+	warning = fmt.Sprintf("the outcome of a %s that did not succeed could not be audited: %v", t.record.Action, err)
+	return warning, failure
 }
 
 func reasonOf(err error) string {

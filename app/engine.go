@@ -50,7 +50,9 @@ func New(config Config) (*Engine, error) {
 	}
 	e := &Engine{
 		config: config,
-		keys:   dek.NewKeyring(config.KMS, dek.Options{TTL: config.KeyTTL, Now: config.Now, Unbound: config.UnboundKeys}),
+		keys: dek.NewKeyring(config.KMS, dek.Options{
+			TTL: config.KeyTTL, Now: config.Now, Unbound: config.UnboundKeys,
+		}),
 		stores: objects.NewPool(config.Stores, config.MaxRequests, parquet.MaxFooterBytes),
 		open:   map[*operation]bool{},
 	}

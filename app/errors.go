@@ -20,7 +20,7 @@ var (
 	// It may be older than the rule, or forged, and so it comes with [ports.ErrCorrupt].
 	ErrUnprotected = access.ErrUnprotected
 
-	// ErrTable means that a directory is, holds or lies inside a table whose log says
-	// which of its files count. It comes with [ports.ErrInvalid].
+	// ErrTable means that a directory holds or lies inside a table whose log says which of
+	// its files count, or is one of another format than Delta. It comes with [ports.ErrInvalid].
 	ErrTable = snapshot.ErrTable
 )

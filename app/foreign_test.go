@@ -51,7 +51,11 @@ func TestATableIsNotReadAsADirectory(t *testing.T) {
 		if err := os.Symlink(w.path("lake/t/data"), w.path("link")); err != nil {
 			t.Fatal(err)
 		}
-		for _, name := range []string{"lake/t", "lake/", "lake/t/data/k=1/", "link"} {
+		names := []string{"lake/", "lake/t/data/k=1/", "link"}
+		if format != "Delta" { // which is read by its log
+			names = append(names, "lake/t")
+		}
+		for _, name := range names {
 			_, err := w.get(name, app.ReadOptions{})
 			expectError(t, err, ports.ErrInvalid, format)
 			_, err = w.Inspect(t.Context(), w.path(name))

@@ -63,14 +63,18 @@ func (e *Engine) describeParquet(op *operation, src Source, c *contract.Contract
 	if src.Reader != nil {
 		return errParquetStream
 	}
-	found, err := e.inspect(op, src.URI, InspectOptions{AsFiles: src.AsFiles})
+	found, err := e.inspect(op, src.URI, InspectOptions{AsFiles: src.AsFiles, AtVersion: src.AtVersion})
 	if err != nil {
 		return err
+	}
+	c.Target = found.URI
+	if found.table != nil {
+		c.Columns = found.table
+		return nil
 	}
 	if found.Drift {
 		op.warn(drift.Report(found.Schemas, 3))
 	}
-	c.Target = found.URI
 	c.Columns, err = found.survey.Unify(found.survey.Names())
 	return err
 }

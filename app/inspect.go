@@ -9,6 +9,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
 	"github.com/holonomy-go/holonomy/app/internal/scan"
+	"github.com/holonomy-go/holonomy/app/internal/snapshot"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
 )
@@ -21,6 +22,8 @@ type Inspection struct {
 	Rows      int64  `json:"rows"`
 	RowGroups int    `json:"row_groups"`
 	Bytes     int64  `json:"bytes"`
+	// TableVersion is set for a Delta table.
+	TableVersion *int64 `json:"table_version,omitempty"`
 	// Footers lists the kinds that occur: "unsigned", "signed" and "encrypted".
 	Footers []string `json:"footers"`
 	// FooterKeyIDs are the master keys of the signed and the encrypted footers.
@@ -39,6 +42,8 @@ type Inspection struct {
 	Unreadable []UnreadableFile `json:"unreadable,omitempty"`
 
 	survey drift.Survey
+	// table has a Delta table's schema.
+	table []contract.Column
 }
 
 // A ColumnInfo describes a leaf: a column as Parquet stores it.
@@ -68,8 +73,9 @@ func (e *Engine) Inspect(ctx context.Context, uri string) (*Inspection, error) {
 
 // InspectOptions govern [Engine.InspectWith].
 type InspectOptions struct {
-	// AsFiles is as in [ReadOptions].
-	AsFiles bool
+	// AtVersion and AsFiles are as in [ReadOptions].
+	AtVersion *int64
+	AsFiles   bool
 }
 
 // InspectWith is [Engine.Inspect] with options.
@@ -86,11 +92,11 @@ func (e *Engine) inspect(op *operation, uri string, opts InspectOptions) (*Inspe
 	if err != nil {
 		return nil, err
 	}
-	files, err := takeSnapshot(op, at, opts.AsFiles)
+	files, err := takeSnapshot(op, at, opts.AsFiles, opts.AtVersion)
 	if err != nil {
 		return nil, err
 	}
-	partitions, footers := scan.Footers(op.ctx, op.objects, files, e.keys.Open)
+	partitions, footers := scan.Footers(op.ctx, op.objects, files, e.keys.Open, nil)
 	found := &Inspection{URI: files.Root.String(), Partitions: namesOf(partitions)}
 	listed := map[string]bool{}
 	var first error
@@ -105,8 +111,11 @@ func (e *Engine) inspect(op *operation, uri string, opts InspectOptions) (*Inspe
 		first = cmp.Or(first, footer.Err)
 		found.Unreadable = append(found.Unreadable, UnreadableFile{footer.Entry.String(), footer.Err.Error()})
 	}
-	if found.Files == 0 {
+	if found.Files == 0 && first != nil {
 		return nil, first
+	}
+	if files.Table != nil {
+		found.addTable(files.Table)
 	}
 	found.Schemas = found.survey.Groups
 	found.Drift = len(found.Schemas) > 1
@@ -144,6 +153,21 @@ func (n *Inspection) add(footer scan.Footer, partitions []contract.Column, liste
 		if key := fmt.Sprintf("%q %v", leaf.Path, c); !listed[key] {
 			n.Columns = append(n.Columns, c)
 			listed[key] = true
+		}
+	}
+}
+
+// addTable lists the columns that the schema has, and no file yet.
+func (n *Inspection) addTable(t *snapshot.Table) {
+	n.TableVersion = &t.Version
+	n.table = t.Columns
+	listed := map[string]bool{}
+	for _, c := range n.Columns {
+		listed[c.Name] = true
+	}
+	for path, c := range contract.Walk(t.Columns) {
+		if !c.Type.Kind.IsNested() && !listed[path.String()] && !slices.Contains(n.Partitions, path[0]) {
+			n.Columns = append(n.Columns, ColumnInfo{Name: path.String(), Type: c.Type.String()})
 		}
 	}
 }

@@ -20,7 +20,9 @@ func (e *Engine) WrapKey(ctx context.Context, keyID string, key []byte, opts Key
 		if n := len(key); n != 16 && n != 24 && n != 32 {
 			return ports.Errorf(ports.ErrInvalid, "a key has 16, 24 or 32 bytes, and this one has %d", n)
 		}
-		wrapped, err = e.keys.Wrap(op.ctx, keyID, key, ports.KeyContext{Identity: op.caller.Name, Purpose: op.caller.Purpose})
+		wrapped, err = e.keys.Wrap(op.ctx, keyID, key, ports.KeyContext{
+			Identity: op.caller.Name, Purpose: op.caller.Purpose,
+		})
 		return err
 	})
 	if err != nil {

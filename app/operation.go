@@ -38,6 +38,13 @@ type operationKey struct{}
 // unaudited is the action of an operation that moves no data.
 const unaudited = ""
 
+func unlessDryRun(action string, dryRun bool) string {
+	if dryRun {
+		return unaudited
+	}
+	return action
+}
+
 // start begins an operation and runs its first steps. If they fail or panic it
 // ends the operation; otherwise the caller must.
 func (e *Engine) start(

@@ -42,14 +42,16 @@ type ReadOptions struct {
 	// NoVerify reads plaintext columns with no key at all, and so without
 	// verifying the footer.
 	NoVerify bool
+	// AtVersion reads an older version of a Delta table.
+	AtVersion *int64
 	// AsFiles reads the files of a Delta, Iceberg or Hudi table as a plain directory,
-	// with the rows that the table has deleted or replaced. Otherwise that is [ErrTable].
+	// with the rows that the table has deleted or replaced. See [ErrTable].
 	AsFiles bool
 	// Dir stands for the working directory, for a relative path.
 	Dir string
 }
 
-// Read opens a Parquet file, or the dataset of all the files below a directory.
+// Read opens a Parquet file, a Delta table, or the dataset of all the files below a directory.
 // Every footer is verified before Read returns. ctx governs the whole read.
 // Defer [Rows.Release].
 func (e *Engine) Read(ctx context.Context, uri string, opts ReadOptions) (*Rows, error) {
@@ -108,7 +110,7 @@ func (e *Engine) planRead(op *operation, uri string, opts ReadOptions) (*scan.Sc
 	if opts.NoVerify {
 		request.Keys = nil
 	}
-	files, err := takeSnapshot(op, at, opts.AsFiles)
+	files, err := takeSnapshot(op, at, opts.AsFiles, opts.AtVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +128,7 @@ func (e *Engine) planSourceRead(op *operation, uri string, opts ReadOptions, c *
 	if err != nil {
 		return nil, err
 	}
-	files, err := takeSnapshot(op, at, opts.AsFiles)
+	files, err := takeSnapshot(op, at, opts.AsFiles, opts.AtVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -169,8 +171,8 @@ func queryOf(opts ReadOptions) (q access.Query, err error) {
 	return q, err
 }
 
-func takeSnapshot(op *operation, at ports.Location, asFiles bool) (*snapshot.Snapshot, error) {
-	opts := snapshot.Options{AsFiles: asFiles, WithoutLinks: disk.WithoutLinks, Warn: op.warn}
+func takeSnapshot(op *operation, at ports.Location, asFiles bool, version *int64) (*snapshot.Snapshot, error) {
+	opts := snapshot.Options{AsFiles: asFiles, Version: version, WithoutLinks: disk.WithoutLinks, Warn: op.warn}
 	return snapshot.Take(op.ctx, op.objects, at, opts)
 }
 

@@ -113,7 +113,8 @@ func TestChecksHonourCancellation(t *testing.T) {
 		column := b.NewArray()
 		fields := []arrow.Field{{Name: "s", Type: column.DataType()}}
 		batch := array.NewRecordBatch(arrow.NewSchema(fields, nil), []arrow.Array{column}, int64(column.Len()))
-		if _, err := w.Write(ctx, batch, w.path("f"), app.WriteOptions{Contract: c}); !errors.Is(err, context.Canceled) {
+		_, err := w.Write(ctx, batch, w.path("f"), app.WriteOptions{Contract: c})
+		if !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"path"
+	"strings"
 
 	"github.com/holonomy-go/holonomy/app/internal/budget"
 	"github.com/holonomy-go/holonomy/app/internal/caller"
@@ -34,8 +35,9 @@ type Source struct {
 	// QuotedEmpty says what "" is in CSV: "null" or "string". The default is "null"
 	// if the file quotes every cell, and else "string".
 	QuotedEmpty string
-	// AsFiles is as in [ReadOptions].
-	AsFiles bool
+	// AtVersion and AsFiles are as in [ReadOptions].
+	AtVersion *int64
+	AsFiles   bool
 
 	// Token and Role are as in [ReadOptions]. They count only for an encrypted
 	// source, which is refused unless the policy shows its reader all of it.
@@ -53,7 +55,7 @@ func (s Source) format() (source.Format, error) {
 		if _, err := ports.ParseLocation(s.URI, ""); err != nil {
 			return "", err
 		}
-		if s.Format == "" && path.Ext(s.URI) == "" {
+		if s.Format == "" && (path.Ext(s.URI) == "" || strings.EqualFold(path.Ext(s.URI), ".delta")) {
 			return source.Parquet, nil
 		}
 	}
@@ -86,6 +88,9 @@ func (e *Engine) openSource(op *operation, r sourceRequest) (*input.Input, error
 	}
 	if format == source.Parquet {
 		return e.openParquetSource(op, r)
+	}
+	if r.AtVersion != nil {
+		return nil, ports.Errorf(ports.ErrInvalid, "%s is not a Delta table, so it has no versions", r.name())
 	}
 	at, content, err := openBytes(op, r.Source)
 	if err != nil {
@@ -120,7 +125,7 @@ func (e *Engine) openParquetSource(op *operation, r sourceRequest) (*input.Input
 	}
 	opts := ReadOptions{
 		Token: cmp.Or(r.Token, r.claim.Token), Role: r.Role, UserContext: r.claim.UserContext, Purpose: r.claim.Purpose,
-		Dir: r.claim.Dir, Policy: r.policy, AsFiles: r.AsFiles,
+		Dir: r.claim.Dir, Policy: r.policy, AsFiles: r.AsFiles, AtVersion: r.AtVersion,
 	}
 	rows, err := e.startRead(op.ctx, opts, func(read *operation) (*scan.Scan, error) {
 		return e.planSourceRead(read, r.URI, opts, r.contract)
@@ -130,6 +135,7 @@ func (e *Engine) openParquetSource(op *operation, r sourceRequest) (*input.Input
 	}
 	in := input.FromRows(op.ctx, rows, rows.interrupt, e.config.Allocator)
 	in.At = rows.scan.Root()
+	in.IsTable = rows.scan.IsTable()
 	in.Encrypted = rows.scan.Encrypted()
 	return in, nil
 }

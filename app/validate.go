@@ -3,11 +3,13 @@ package app
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
 	"github.com/holonomy-go/holonomy/app/internal/check"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/domain/scalar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -38,15 +40,18 @@ func (e *Engine) Validate(ctx context.Context, src Source, opts ValidateOptions)
 		if err != nil {
 			return err
 		}
-		checker, err := e.newChecker(c)
-		if err != nil {
-			return err
-		}
 		in, err := e.openSource(op, sourceRequest{src, c, claim, opts.Policy})
 		if err != nil {
 			return err
 		}
 		defer in.Close()
+		if in.IsTable {
+			c = withMicroseconds(c)
+		}
+		checker, err := e.newChecker(c)
+		if err != nil {
+			return err
+		}
 		checker.ExpectDirectoryValues(in.At)
 		if err := in.Drain(op.ctx, checker, math.MaxInt64, nil); err != nil {
 			return err
@@ -58,6 +63,25 @@ func (e *Engine) Validate(ctx context.Context, src Source, opts ValidateOptions)
 		return nil
 	})
 	return result, err
+}
+
+// withMicroseconds returns a contract that a table keeps: it stores coarser timestamps in that unit.
+func withMicroseconds(c *contract.Contract) *contract.Contract {
+	var refine func([]contract.Column) []contract.Column
+	refine = func(columns []contract.Column) []contract.Column {
+		columns = slices.Clone(columns)
+		for i := range columns {
+			column := &columns[i]
+			column.Children = refine(column.Children)
+			if column.Type.Kind == scalar.Timestamp {
+				column.Type.Unit = max(column.Type.Unit, scalar.Microsecond)
+			}
+		}
+		return columns
+	}
+	refined := *c
+	refined.Columns = refine(c.Columns)
+	return &refined
 }
 
 func contractToValidate(op *operation, opts ValidateOptions) (*contract.Contract, error) {

@@ -3,11 +3,14 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
 	"github.com/holonomy-go/holonomy/app/internal/input"
+	"github.com/holonomy-go/holonomy/app/internal/source"
+	"github.com/holonomy-go/holonomy/app/internal/table"
 	"github.com/holonomy-go/holonomy/app/internal/write"
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -51,6 +54,8 @@ type WriteResult struct {
 	// FooterKeyID is empty if no column is encrypted. The file is then ordinary Parquet.
 	FooterKeyID     string `json:"footer_key_id,omitempty"`
 	FooterEncrypted bool   `json:"footer_encrypted"`
+	// TableVersion is set if the rows were appended to a Delta table.
+	TableVersion *int64 `json:"table_version,omitempty"`
 }
 
 // An EncryptedColumn is a leaf and its master key.
@@ -63,7 +68,7 @@ func (o WriteOptions) claim() caller.Claim {
 	return caller.Claim{Token: o.Token, UserContext: o.UserContext, Purpose: o.Purpose, Dir: o.Dir}
 }
 
-// Write checks one batch and stores it as a file, whole or not at all.
+// Write checks one batch and stores it as a file, or appends it to a Delta table, whole or not at all.
 func (e *Engine) Write(
 	ctx context.Context, batch arrow.RecordBatch, target string, opts WriteOptions,
 ) (*WriteResult, error) {
@@ -82,7 +87,7 @@ func (e *Engine) WriteFrom(ctx context.Context, src Source, target string, opts 
 	var in *input.Input
 	var w *writing
 	_, err := e.start(ctx, "write", opts.claim(), func(op *operation) error {
-		plan, err := e.planFile(op, target, opts)
+		plan, err := e.planTarget(op, target, opts)
 		if err != nil {
 			return err
 		}
@@ -110,20 +115,66 @@ func (e *Engine) WriteFrom(ctx context.Context, src Source, target string, opts 
 type writePlan struct {
 	write.Plan
 	place write.Place
+	// table is set, with the shape that the write has there, if the target is one.
+	table *table.Table
+	shape table.Shape
 	// result lacks only its rows and bytes.
 	result WriteResult
 }
 
-func (e *Engine) planFile(op *operation, target string, opts WriteOptions) (*writePlan, error) {
+// planTarget plans a write to a file, or an append to a Delta table.
+func (e *Engine) planTarget(op *operation, target string, opts WriteOptions) (*writePlan, error) {
 	at, err := op.locate(target)
 	if err != nil {
 		return nil, err
 	}
-	if at.IsDir() {
+	t, err := e.tableAt(op, at)
+	switch {
+	case err != nil:
+		return nil, err
+	case t != nil:
+		return e.planAppend(op, t, target, opts)
+	case at.IsDir():
 		return nil, ports.Errorf(ports.ErrInvalid, "the target %s is a directory; name a file, such as %s",
 			at, at.Join("data.parquet"))
 	}
 	return e.planWrite(op, at, target, opts)
+}
+
+// tableAt returns nil if a target is no table. It does not look if that is named as a
+// Parquet file, so such a write needs no permission to list.
+func (e *Engine) tableAt(op *operation, at ports.Location) (*table.Table, error) {
+	if format, _ := source.Detect(at.Path, ""); format == source.Parquet {
+		return nil, nil
+	}
+	hasLog, err := table.HasLog(op.ctx, op.objects, at.Join(""))
+	if !hasLog {
+		if errors.Is(err, ports.ErrDenied) || errors.Is(err, ports.ErrInvalid) { // it may still be written as a file
+			return nil, nil
+		}
+		return nil, err
+	}
+	t, err := e.openTable(op, at)
+	if err != nil || !t.State.Exists() {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (e *Engine) planAppend(op *operation, t *table.Table, typed string, opts WriteOptions) (*writePlan, error) {
+	if opts.NoClobber {
+		return nil, ports.Errorf(ports.ErrExists, "%s is a Delta table, to which a write appends", t.Root())
+	}
+	plan, err := e.planWrite(op, t.Root(), typed, opts)
+	if err != nil {
+		return nil, err
+	}
+	plan.table = t
+	plan.shape, err = t.ShapeOf(plan.Protection, nil)
+	if err != nil {
+		return nil, err
+	}
+	return plan, t.Check(plan.shape)
 }
 
 // planWrite finds the rules for a target, which was typed so, and what they mean for its files.

@@ -19,7 +19,7 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// A Writer streams batches into one file, in bounded memory. The file appears
+// A Writer streams batches into one file or one commit of a Delta table, in bounded memory. That appears
 // at [Writer.Commit]. If the Writer fails, is closed first, or its context ends,
 // nothing appears and nothing is left behind. One that is just dropped is
 // aborted when it is collected, or when its Engine is closed.
@@ -33,7 +33,7 @@ type Writer struct {
 func (e *Engine) NewWriter(ctx context.Context, target string, opts WriteOptions) (*Writer, error) {
 	w := &Writer{}
 	op, err := e.start(ctx, "write", opts.claim(), func(op *operation) error {
-		plan, err := e.planFile(op, target, opts)
+		plan, err := e.planTarget(op, target, opts)
 		if err != nil {
 			return err
 		}
@@ -106,18 +106,43 @@ func (e *Engine) startWriting(op *operation, plan *writePlan) (*writing, error) 
 	if err := op.intend(); err != nil {
 		return nil, err
 	}
-	file, err := write.Create(op.ctx, plan.Plan, plan.place)
+	output, err := plan.open(op)
 	if err != nil {
 		return nil, err
 	}
 	w := &writing{
 		op: op, pipeline: write.NewPipeline(), mem: e.config.Allocator, checker: checker, done: make(chan struct{}),
 	}
-	go w.run(file, plan.result)
+	go w.run(output, plan)
 	return w, nil
 }
 
-func (w *writing) run(file *write.File, result WriteResult) {
+// An output takes checked batches. Unless its Commit succeeds, it must be aborted.
+type output interface {
+	Write(arrow.RecordBatch) error
+	Commit() (write.Written, error)
+	Abort() error
+}
+
+func (p *writePlan) open(op *operation) (output, error) {
+	if p.table != nil {
+		return p.table.Append(op.ctx, p.Plan, p.shape, op.author())
+	}
+	return write.Create(op.ctx, p.Plan, p.place)
+}
+
+// resultOf is for when the output has been committed.
+func (p *writePlan) resultOf(written write.Written) *WriteResult {
+	result := p.result
+	result.Rows = written.Rows
+	result.Bytes = written.Bytes
+	if p.table != nil {
+		result.TableVersion = &p.table.State.Version
+	}
+	return &result
+}
+
+func (w *writing) run(file output, plan *writePlan) {
 	defer close(w.done)
 	var written write.Written
 	err := parallel.Try(func() (err error) {
@@ -128,9 +153,7 @@ func (w *writing) run(file *write.File, result WriteResult) {
 		return err
 	})
 	if err == nil {
-		result.Rows = written.Rows
-		result.Bytes = written.Bytes
-		w.result = &result
+		w.result = plan.resultOf(written)
 		w.op.audit.noteRows(written.Rows)
 	} else {
 		w.op.cancel(err) // which stops the caller's goroutine

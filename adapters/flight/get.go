@@ -10,12 +10,13 @@ import (
 
 type getRequest struct {
 	caller
-	Source  string   `json:"source"`
-	Columns []string `json:"columns"`
-	Where   *string  `json:"where"`
-	Limit   *int64   `json:"limit"`
-	Role    string   `json:"role"`
-	AsFiles bool     `json:"as_files"`
+	Source    string   `json:"source"`
+	Columns   []string `json:"columns"`
+	Where     *string  `json:"where"`
+	Limit     *int64   `json:"limit"`
+	Role      string   `json:"role"`
+	AsFiles   bool     `json:"as_files"`
+	AtVersion *int64   `json:"at_version"`
 	// Notes must be asked for, because some clients fail on a message that has no data.
 	Notes bool `json:"notes"`
 }
@@ -43,6 +44,7 @@ func (s *service) get(r getRequest, stream flight.FlightService_DoGetServer, n *
 		Limit:       r.Limit,
 		Role:        r.Role,
 		AsFiles:     r.AsFiles,
+		AtVersion:   r.AtVersion,
 	}
 	if (r.Where != nil && *r.Where == "") || (r.Columns != nil && len(r.Columns) == 0) {
 		return ports.Errorf(ports.ErrInvalid, "the condition or the list of columns is empty; to read everything, leave it out")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holonomy-go/holonomy/app/internal/jobstate"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -57,7 +58,7 @@ func (u *unit) identifyRemote(ctx context.Context) (state, error) {
 		}
 		owner, err := ports.ParseLocation(s.last.SourceAt, "")
 		if err != nil {
-			return s, errDamaged(u.stateAt(s.id, s.last.Generation, recordSuffix))
+			return s, jobstate.Damaged(u.stateAt(s.id, s.last.Generation, recordSuffix).String())
 		}
 		switch u.compare(ctx, owner, u.source) {
 		case sameObject:

@@ -24,6 +24,9 @@ type Job struct {
 	// Contract is used unless the registry has one for Target.
 	Contract *contract.Contract `json:"contract,omitempty"`
 
+	// Table is "delta" to make a new target a Delta table. One that exists is known by its log.
+	Table string `json:"table,omitempty"`
+
 	PartitionBy []string `json:"partition_by,omitempty"`
 	// FileBytes is the size at which a file is ended: 256 MiB by default.
 	FileBytes   int64  `json:"file_bytes,omitempty"`

@@ -204,6 +204,10 @@ func (j Job) sourceAt(at ports.Location) app.Source {
 func (d *dataset) layout(id, attempt string) (layout stage.Layout, err error) {
 	layout = stage.Layout{PartitionBy: d.job.PartitionBy, MaxInvalid: d.job.MaxInvalid}
 	layout.FileBytes = d.job.FileBytes
+	if d.table != nil {
+		layout.ForTable = true
+		layout.PartitionBy = d.table.partitionBy(d.job)
+	}
 	layout.Place = func(_ string, n int) write.Place {
 		return write.Place{Store: d.store, At: d.target.Join(stagingDir + id + "/" + attempt + "-" + strconv.Itoa(n))}
 	}
@@ -231,7 +235,7 @@ func (u *unit) stage(ctx context.Context, r *record) error {
 		return err
 	}
 	steps := friend.Of(u.engine)
-	staged, err := steps.Stage(ctx, u.job.sourceAt(u.source), u.target.String(), u.job.writeOptions(), layout)
+	staged, _, err := steps.Stage(ctx, u.job.sourceAt(u.source), u.target.String(), u.job.writeOptions(), layout)
 	if err != nil {
 		_ = u.store.Delete(ctx, marker) // else the next load that succeeds does it
 		return err
@@ -239,28 +243,38 @@ func (u *unit) stage(ctx context.Context, r *record) error {
 	final := "part-" + u.id[:prefixDigits] + "-" + attempt
 	for i, f := range staged.Files {
 		name := fmt.Sprintf("%s%s-%05d.parquet", f.Directory, final, i)
-		r.Files = append(r.Files, move{strings.TrimPrefix(f.At.Path, u.target.Path), name})
+		r.Files = append(r.Files, move{Staged: strings.TrimPrefix(f.At.Path, u.target.Path), Final: name})
 	}
+	u.noteRows(r, staged, layout, final+".parquet")
+	if err := u.fitsNames(r); err != nil {
+		return errors.Join(err, u.clear(ctx, r))
+	}
+	if err := u.checkUnchanged(ctx, r); err != nil {
+		return errors.Join(err, u.clear(ctx, r))
+	}
+	text, _ := json.MarshalIndent(r, "", " ") // strings and numbers always encode
+	return u.put(ctx, u.stateAt(u.id, r.Generation, recordSuffix), text, opts)
+}
+
+// noteRows puts a load's counts into its record and, if it has bad rows, their file under its final name.
+func (u *unit) noteRows(r *record, staged stage.Output, layout stage.Layout, final string) {
 	r.Written = staged.Rows
 	r.Quarantined = staged.Quarantined
 	if r.Quarantined > 0 {
 		r.Format = 2
 		r.Quarantine = u.remember(*u.quarantine, u.job.Quarantine)
 		stagedName := strings.TrimPrefix(layout.Quarantine.At.Path, u.quarantine.Path)
-		r.Files = append(r.Files, move{stagedName, final + ".parquet"})
+		r.Files = append(r.Files, move{Staged: stagedName, Final: final})
 	}
-	if err := u.fitsNames(r); err != nil {
-		return errors.Join(err, u.clear(ctx, r))
+}
+
+// checkUnchanged makes sure that the rows are those of the content whose hash is recorded.
+func (u *unit) checkUnchanged(ctx context.Context, r *record) error {
+	again, err := u.examine(ctx, r)
+	if (again != nil && err == nil) || errors.Is(err, ErrSourceChanged) {
+		return ports.Errorf(ports.ErrChanged, "%s changed while it was being loaded", u.source)
 	}
-	// The rows must be those of the content whose hash is recorded.
-	if again, err := u.examine(ctx, r); again != nil || err != nil {
-		if err == nil || errors.Is(err, ErrSourceChanged) {
-			err = ports.Errorf(ports.ErrChanged, "%s changed while it was being loaded", u.source)
-		}
-		return errors.Join(err, u.clear(ctx, r))
-	}
-	text, _ := json.MarshalIndent(r, "", " ") // strings and numbers always encode
-	return u.put(ctx, u.stateAt(u.id, r.Generation, recordSuffix), text, opts)
+	return err
 }
 
 // fitsNames refuses, before the record is made, a file that could never be moved into place.

@@ -26,6 +26,8 @@ type Loader struct {
 	engine      *app.Engine
 	listings    memo[partFiles]
 	conditional memo[bool]
+	quarantines memo[badRows]
+	tables      memo[*tableTarget]
 	turns       sync.Map // of *sync.Mutex, by target and source
 }
 
@@ -36,7 +38,7 @@ func NewLoader(e *app.Engine) *Loader { return &Loader{engine: e} }
 func (l *Loader) Load(ctx context.Context, job Job, source string) (Outcome, error) {
 	outcome := Outcome{Job: job.Name, Source: source, Status: Failed}
 	err := parallel.Try(func() error {
-		d, err := openDataset(l.engine, job)
+		d, err := l.open(ctx, job)
 		if err != nil {
 			return err
 		}
@@ -50,7 +52,11 @@ func (l *Loader) Load(ctx context.Context, job Job, source string) (Outcome, err
 			turn.(*sync.Mutex).Lock()
 			defer turn.(*sync.Mutex).Unlock()
 		}
-		r, status, err := u.load(ctx)
+		load := u.load
+		if d.table != nil {
+			load = u.loadIntoTable
+		}
+		r, status, err := load(ctx)
 		if err != nil {
 			return err
 		}
@@ -58,13 +64,28 @@ func (l *Loader) Load(ctx context.Context, job Job, source string) (Outcome, err
 		outcome.RowsRead = r.Written + r.Quarantined
 		outcome.RowsWritten = r.Written
 		outcome.RowsQuarantined = r.Quarantined
-		outcome.Files = len(r.Files)
+		outcome.Files = len(r.Files) + r.TableFiles
 		return nil
 	})
 	if err != nil {
 		outcome.Error = err.Error()
 	}
 	return outcome, err
+}
+
+// open finds out what kind of target a job has.
+func (l *Loader) open(ctx context.Context, job Job) (*dataset, error) {
+	d, err := openDataset(l.engine, job)
+	if err != nil {
+		return nil, err
+	}
+	found, err := l.tables.get(d.target, func() (*tableTarget, error) {
+		return openTableTarget(ctx, l.engine, d.target)
+	})
+	if err == nil && (job.Table != "" || found.exists()) {
+		d.table = found
+	}
+	return d, err
 }
 
 // recordOptions returns how a record is made in a target, or refuses the job.

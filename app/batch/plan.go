@@ -36,15 +36,15 @@ type Preview struct {
 
 // Plan checks a job, and lists its sources. It writes nothing, and makes no key.
 func Plan(ctx context.Context, e *app.Engine, job Job) (sources []string, err error) {
-	p, err := preview(ctx, e, job)
+	p, err := NewLoader(e).preview(ctx, job)
 	if err != nil {
 		return nil, err
 	}
 	return p.Sources, nil
 }
 
-func preview(ctx context.Context, e *app.Engine, job Job) (*Preview, error) {
-	d, err := openDataset(e, job)
+func (l *Loader) preview(ctx context.Context, job Job) (*Preview, error) {
+	d, err := l.open(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -52,14 +52,29 @@ func preview(ctx context.Context, e *app.Engine, job Job) (*Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	dry, err := friend.Of(e).Preview(ctx, d.target.String(), job.writeOptions(), layout)
+	decided, err := friend.Of(l.engine).Preview(ctx, d.target.String(), job.writeOptions(), layout, false)
 	if err != nil {
 		return nil, err
 	}
-	p := &Preview{Job: job.Name, Write: dry}
-	if p.sizes, err = d.sources(ctx); err != nil {
+	p := &Preview{Job: job.Name, Write: decided.Result}
+	p.sizes, err = d.sources(ctx)
+	if err != nil {
 		return nil, err
 	}
+	var interrupted []string
+	if d.table != nil {
+		interrupted, err = l.previewTable(ctx, d, decided.Protection)
+	} else {
+		interrupted, err = p.previewDirectory(ctx, d)
+	}
+	for _, source := range interrupted {
+		p.sizes[source] += 0
+	}
+	p.Sources = append([]string{}, slices.Sorted(maps.Keys(p.sizes))...)
+	return p, err
+}
+
+func (p *Preview) previewDirectory(ctx context.Context, d *dataset) (interrupted []string, err error) {
 	if err := snapshot.RefuseWithin(ctx, d.store, d.target, disk.WithoutLinks(d.target)); err != nil {
 		return nil, err
 	}
@@ -70,12 +85,7 @@ func preview(ctx context.Context, e *app.Engine, job Job) (*Preview, error) {
 	if len(names) == 0 {
 		p.newTarget = d
 	}
-	interrupted, err := d.interrupted(ctx, names)
-	for _, source := range interrupted {
-		p.sizes[source] += 0
-	}
-	p.Sources = append([]string{}, slices.Sorted(maps.Keys(p.sizes))...)
-	return p, err
+	return d.interrupted(ctx, names)
 }
 
 // sources returns the size of each. A directory or a glob that matches nothing is no error.
@@ -167,7 +177,7 @@ func (d *dataset) interrupted(ctx context.Context, names map[string]bool) (sourc
 		if err != nil || isDone || isSuperseded {
 			continue
 		}
-		r, err := d.readRecord(ctx, id, file)
+		r, err := d.readRecord(ctx, id, generation)
 		if err != nil {
 			return nil, fmt.Errorf("reading the state below %s: %w", d.target, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/table"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -38,7 +39,7 @@ func (u *unit) each(r *record, visit func(ports.ObjectStore, ports.Location, mov
 }
 
 // errSuperseded means that a rival has made a newer record of the source.
-var errSuperseded = errors.New("another run has replaced the source")
+var errSuperseded = table.ErrSuperseded
 
 // A missingFile is in a source's newest record, and not in the store.
 type missingFile struct{ at ports.Location }
@@ -48,7 +49,7 @@ func (m missingFile) Error() string { return m.at.String() + " is missing" }
 // finish removes the old rows before it publishes the new, so that none is there twice.
 func (u *unit) finish(ctx context.Context, r *record) error {
 	if r.Generation > 1 {
-		old, err := u.readRecord(ctx, u.id, strconv.Itoa(r.Generation-1)+recordSuffix)
+		old, err := u.readRecord(ctx, u.id, r.Generation-1)
 		if err != nil {
 			return err
 		}
@@ -120,7 +121,10 @@ func (u *unit) clear(ctx context.Context, r *record) error {
 
 // sweep removes what other attempts at this generation, or an earlier one, have left.
 func (u *unit) sweep(ctx context.Context, generation int) error {
-	dirs := []ports.Location{u.target.Join(stagingDir + u.id + "/")}
+	var dirs []ports.Location
+	if u.table == nil {
+		dirs = append(dirs, u.target.Join(stagingDir+u.id+"/"))
+	}
 	if u.quarantine != nil {
 		dirs = append(dirs, u.quarantineStaging(u.id))
 	}

@@ -36,8 +36,9 @@ func Run(ctx context.Context, e *app.Engine, jobs []Job, opts Options) (*Report,
 		return nil, err
 	}
 	report, total := &Report{Sources: []Outcome{}}, 0
+	loader := NewLoader(e)
 	for _, job := range jobs {
-		p, err := preview(ctx, e, job)
+		p, err := loader.preview(ctx, job)
 		if err != nil {
 			return nil, fmt.Errorf("job %q: %w", job.Name, err)
 		}
@@ -47,7 +48,6 @@ func Run(ctx context.Context, e *app.Engine, jobs []Job, opts Options) (*Report,
 		return report, nil
 	}
 	// Elsewhere the first source that has to be loaded finds this out, so that an idle run writes nothing.
-	loader := NewLoader(e)
 	for _, p := range report.Jobs {
 		if p.newTarget == nil || len(p.Sources) == 0 {
 			continue

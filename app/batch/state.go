@@ -2,74 +2,33 @@ package batch
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/app/internal/jobstate"
+	"github.com/holonomy-go/holonomy/app/internal/objects"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// Below the target, each source has a directory of state, named by its id:
-//
-//	_holonomy/state/<id>/<generation>.json   a record, made only if absent: the moment at which a load counts
-//	_holonomy/state/<id>/<generation>.done   its files are all in place
-//	_holonomy/staging/<id>/<generation>-<attempt>-<n>
-//
-// Several targets can share a quarantine, so each stages its bad rows apart. A record that
-// says so has format 2. In format 1 the directory has no part for the target.
-//
-//	_holonomy/staging/<id>-<target>/<generation>-<attempt>-bad
-//
-// There is no lock. Rival attempts stage files of their own, and the one that
-// makes the record wins. Anyone can finish a record, any number of times.
-const (
-	ownDir       = "_holonomy/"
-	stateDir     = ownDir + "state/"
-	stagingDir   = ownDir + "staging/"
-	recordSuffix = ".json"
-	doneSuffix   = ".done"
-	recordFormat = 2
-	maxRecord    = 256 << 20
+// Package jobstate describes the records and where they are.
+type (
+	record = jobstate.Record
+	move   = jobstate.Move
 )
 
-// A record is one load of a source.
-type record struct {
-	Format     int    `json:"format"`
-	Generation int    `json:"generation"`
-	Job        string `json:"job"`
-	Source     string `json:"source"`
-	// SourceAt and TargetAt are where they were, to tell a moved tree from a namesake in another.
-	SourceAt string `json:"source_at"`
-	TargetAt string `json:"target_at"`
-	// Version tells cheaply that the source is the same. If it differs, SHA256 decides.
-	Version     string `json:"version"`
-	SHA256      string `json:"sha256"`
-	Written     int64  `json:"rows_written"`
-	Quarantined int64  `json:"rows_quarantined"`
-	// Quarantine is the directory of the last of Files, if rows were quarantined.
-	Quarantine string `json:"quarantine,omitempty"`
-	Files      []move `json:"files"`
-}
-
-// dataFiles are those in the target.
-func (r *record) dataFiles() []move {
-	if r.Quarantine != "" && len(r.Files) > 0 {
-		return r.Files[:len(r.Files)-1]
-	}
-	return r.Files
-}
-
-// A move has two names below the target or the quarantine.
-type move struct {
-	Staged string `json:"staged"`
-	Final  string `json:"final"`
-}
+const (
+	ownDir       = jobstate.OwnDir
+	stateDir     = jobstate.StateDir
+	stagingDir   = jobstate.StagingDir
+	recordSuffix = jobstate.RecordSuffix
+	doneSuffix   = jobstate.DoneSuffix
+	prefixDigits = jobstate.PrefixDigits
+)
 
 // A dataset is a job's target.
 type dataset struct {
@@ -78,11 +37,17 @@ type dataset struct {
 	store      ports.ObjectStore
 	target     ports.Location
 	quarantine *ports.Location
+	// table is set if the target is a Delta table, or is to become one.
+	table *tableTarget
 }
 
 func openDataset(e *app.Engine, job Job) (d *dataset, err error) {
 	if job.Source == "" || job.Target == "" || job.FileBytes < 0 || job.MaxInvalid < 0 || job.MaxInvalid > 1 {
 		return nil, ports.Errorf(ports.ErrInvalid, "a job needs a source and a target, and its max_invalid is a share from 0 to 1")
+	}
+	if job.Table != "" && !strings.EqualFold(job.Table, "delta") {
+		return nil, ports.Errorf(ports.ErrInvalid, "%q is no kind of table that a job writes; the only one is delta",
+			job.Table)
 	}
 	d = &dataset{engine: e, job: job}
 	if d.target, err = job.locate(job.Target); err != nil {
@@ -164,7 +129,7 @@ func (d *dataset) list(ctx context.Context, dir ports.Location) (map[string]bool
 }
 
 func (d *dataset) stateAt(id string, generation int, suffix string) ports.Location {
-	return d.target.Join(stateDir + id + "/" + strconv.Itoa(generation) + suffix)
+	return jobstate.At(d.target, id, generation, suffix)
 }
 
 // A state is how far a source has come.
@@ -186,41 +151,20 @@ func (d *dataset) newest(ctx context.Context, id string) (generation int, done b
 }
 
 func (d *dataset) latest(ctx context.Context, id string) (state, error) {
+	if d.table != nil {
+		last, err := d.table.record(id)
+		return state{id, last, true}, err
+	}
 	generation, done, err := d.newest(ctx, id)
 	if err != nil || generation == 0 {
 		return state{id: id}, err
 	}
-	last, err := d.readRecord(ctx, id, strconv.Itoa(generation)+recordSuffix)
+	last, err := d.readRecord(ctx, id, generation)
 	return state{id, last, done}, err
 }
 
-// readRecord takes no name on trust, since a record says which files are moved and deleted.
-func (d *dataset) readRecord(ctx context.Context, id, name string) (*record, error) {
-	at := d.target.Join(stateDir + id + "/" + name)
-	_, text, err := d.store.ReadTail(ctx, at, maxRecord)
-	if err != nil {
-		return nil, err
-	}
-	var r record
-	damaged := json.Unmarshal(text, &r) != nil || strconv.Itoa(r.Generation)+recordSuffix != name
-	if r.Format > recordFormat {
-		return nil, ports.Errorf(errors.ErrUnsupported, "%s has format %d, and this Holonomy reads up to %d; upgrade it", at, r.Format, recordFormat)
-	}
-	for i, m := range r.Files {
-		isBadRows := i == len(r.dataFiles())
-		isStaged := strings.HasPrefix(m.Staged, stagingDir+id+"/") ||
-			(isBadRows && strings.HasPrefix(m.Staged, stagingDir+id+"-"))
-		isFinal := strings.HasPrefix(filepath.Base(m.Final), "part-"+id[:min(len(id), prefixDigits)]+"-")
-		damaged = damaged || !isStaged || !isFinal || !filepath.IsLocal(m.Staged) || !filepath.IsLocal(m.Final)
-	}
-	if damaged {
-		return nil, errDamaged(at)
-	}
-	return &r, nil
-}
-
-func errDamaged(at ports.Location) error {
-	return ports.Errorf(ports.ErrCorrupt, "%s is damaged, so there is no telling which rows are loaded; restore it", at)
+func (d *dataset) readRecord(ctx context.Context, id string, generation int) (*record, error) {
+	return jobstate.Read(ctx, d.store, d.target, id, generation)
 }
 
 func (d *dataset) put(ctx context.Context, at ports.Location, content []byte, opts ports.CreateOptions) error {
@@ -228,14 +172,7 @@ func (d *dataset) put(ctx context.Context, at ports.Location, content []byte, op
 	if err != nil {
 		return err
 	}
-	upload, err := store.Create(ctx, at, opts)
-	if err != nil {
-		return err
-	}
-	if _, err = upload.Write(content); err == nil {
-		err = upload.Commit()
-	}
-	if err = errors.Join(err, upload.Abort()); err != nil {
+	if err := objects.Put(ctx, store, at, content, opts); err != nil {
 		return fmt.Errorf("noting the job's state: %w", err)
 	}
 	return nil

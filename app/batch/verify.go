@@ -13,9 +13,6 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// prefixDigits of a source's id are in the names of its files. Two sources can have them in common.
-const prefixDigits = 8
-
 // partName matches what a job publishes, and gives the prefix of the id, the
 // generation, and the number that a data file has and a quarantine file has not.
 var partName = regexp.MustCompile(`^(?:[^/]*=[^/]*/)*part-([0-9a-f]{8})-([0-9]+)-[a-z2-7]{12}(-[0-9]+)?\.parquet$`)
@@ -81,7 +78,7 @@ func (u *unit) verify(ctx context.Context, r *record) error {
 	for _, f := range files {
 		listed[f.name] = true
 	}
-	for _, m := range r.dataFiles() {
+	for _, m := range r.DataFiles() {
 		if listed[m.Final] {
 			continue
 		}
@@ -133,10 +130,11 @@ func (u *unit) filesOfOtherSources(ctx context.Context) (map[string]bool, error)
 	files := map[string]bool{}
 	for name := range names {
 		id, base, _ := strings.Cut(name, "/")
-		if id == u.id || !strings.HasPrefix(id, u.id[:prefixDigits]) || !strings.HasSuffix(base, recordSuffix) {
+		generation, err := strconv.Atoi(strings.TrimSuffix(base, recordSuffix))
+		if id == u.id || !strings.HasPrefix(id, u.id[:prefixDigits]) || err != nil {
 			continue
 		}
-		r, err := u.readRecord(ctx, id, base)
+		r, err := u.readRecord(ctx, id, generation)
 		if err != nil {
 			return nil, err
 		}
@@ -164,7 +162,7 @@ func (u *unit) removeStrayBadRows(ctx context.Context, r *record) error {
 		if f.isData || f.generation < 1 || f.generation >= r.Generation {
 			continue
 		}
-		old, err := u.readRecord(ctx, u.id, strconv.Itoa(f.generation)+recordSuffix)
+		old, err := u.readRecord(ctx, u.id, f.generation)
 		if err != nil {
 			return err
 		}

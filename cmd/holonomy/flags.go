@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
+	"strconv"
 
 	"github.com/spf13/pflag"
 
@@ -28,10 +30,22 @@ func sourceFlags(flags *pflag.FlagSet, src *app.Source) {
 	flags.StringArrayVar(&src.NullTexts, "null", nil, "a `TEXT` that means null, such as NA (repeatable)")
 	flags.StringVar(&src.QuotedEmpty, "quoted-empty", "",
 		"the `MEANING` of \"\" in CSV: null or string (default: null if every cell is quoted)")
-	asFilesFlag(flags, &src.AsFiles)
+	tableSourceFlags(flags, &src.AtVersion, &src.AsFiles)
 }
 
-func asFilesFlag(flags *pflag.FlagSet, asFiles *bool) {
+func versionFlag(flags *pflag.FlagSet, name string, version **int64, usage string) {
+	flags.Func(name, usage, func(text string) error {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < 0 {
+			return errors.New("it must be a whole number from 0")
+		}
+		*version = &n
+		return nil
+	})
+}
+
+func tableSourceFlags(flags *pflag.FlagSet, version **int64, asFiles *bool) {
+	versionFlag(flags, "at-version", version, "read version `N` of a Delta table (default: the newest)")
 	flags.BoolVar(asFiles, "as-files", false, "read every file of a Delta, Iceberg or Hudi table, deleted rows too")
 }
 

@@ -40,7 +40,9 @@ With -g, draft a contract instead. That also works on CSV, JSON Lines and Arrow.
 			if generate {
 				return c.generate(ctx, engine, src, args[0], output)
 			}
-			found, err := engine.InspectWith(ctx, args[0], app.InspectOptions{AsFiles: src.AsFiles})
+			found, err := engine.InspectWith(ctx, args[0], app.InspectOptions{
+				AtVersion: src.AtVersion, AsFiles: src.AsFiles,
+			})
 			if found == nil {
 				return err
 			}
@@ -94,6 +96,9 @@ func (c *cli) remark(found *app.Inspection, verbose bool) {
 	}
 	for _, u := range found.Unreadable {
 		console.Say(c.stderr, "WARNING: %s", u.Error)
+	}
+	if found.TableVersion != nil {
+		console.Say(c.stderr, "A Delta table, at version %d", *found.TableVersion)
 	}
 	if len(found.Partitions) > 0 {
 		console.Say(c.stderr, "Partitioned by %s", strings.Join(found.Partitions, ", "))

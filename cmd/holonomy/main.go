@@ -65,6 +65,7 @@ func (c *cli) root() *cobra.Command {
 	root.AddCommand(
 		c.writeCommand(), c.readCommand(), c.validateCommand(), c.inspectCommand(), c.runCommand(),
 		group("contract", "Manage contracts", c.publishCommand(), c.getCommand(), c.diffCommand()),
+		c.tableCommand(),
 		c.policyCommand(),
 		group("auth", "Log in and out", c.loginCommand(), c.logoutCommand()),
 		group("kms", "Wrap and unwrap keys for another program's KMS client", c.wrapCommand(), c.unwrapCommand()),

@@ -74,7 +74,7 @@ func (c *cli) readCommand() *cobra.Command {
 	policyFile.policy(flags)
 	callerFlags(flags, &opts.Purpose, &opts.UserContext)
 	roleFlag(flags, &opts.Role)
-	asFilesFlag(flags, &opts.AsFiles)
+	tableSourceFlags(flags, &opts.AtVersion, &opts.AsFiles)
 	flags.BoolVar(&opts.NullOnDenied, "null-on-denied", false, "read a column whose key the KMS denies as nulls, with a warning")
 	flags.BoolVar(&opts.NoVerify, "no-verify", false, "read only plaintext columns, with no key and no check of the footer's signature")
 	flags.StringVar(&format, "format", "", "the output's `FORMAT`: table, csv, jsonl or arrow (default: by the extension of -o, else table)")

@@ -74,7 +74,7 @@ func progressBar() func(done, total int) {
 	}
 	var bar *progressbar.ProgressBar
 	return func(done, total int) {
-		if bar == nil {
+		if bar == nil || bar.GetMax() != total {
 			bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowCount(), progressbar.OptionClearOnFinish())
 		}
 		_ = bar.Set(done) // a terminal that is gone needs no bar

@@ -29,7 +29,7 @@ func (c *cli) writeCommand() *cobra.Command {
 columns encrypted. The target appears whole, or stays as it was.
 
 SOURCE is CSV, TSV or JSON Lines (each also .gz), Arrow IPC or Parquet, or - for
-standard input.`,
+standard input. A TARGET that is a Delta table is appended to.`,
 		Example: `  holonomy write customers.csv customers.parquet --contract customers.json
   gunzip -c events.jsonl.gz | holonomy write - events.parquet --format jsonl`,
 		Args: console.Takes("SOURCE", "TARGET"),
@@ -72,6 +72,9 @@ standard input.`,
 
 func (c *cli) summarize(r *app.WriteResult) {
 	console.Say(c.stderr, "Wrote %s (%s) to %s", count(r.Rows, "row"), count(r.Bytes, "byte"), r.URI)
+	if r.TableVersion != nil {
+		console.Say(c.stderr, "  table:     at version %d", *r.TableVersion)
+	}
 	describeWrite(c.stderr, r)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -41,15 +42,21 @@ func (g Grant) Admit(f File) (excused, err error) {
 	return nil, err
 }
 
+// Sensitive returns the leaves that are encrypted, or that the rules say should be. Either rule may be nil.
+func Sensitive(p *policy.Policy, registered *contract.Contract, leaves []Leaf) (paths []contract.Path) {
+	demands := demandsOf(registered)
+	for _, leaf := range leaves {
+		if leaf.Encrypted || p.Requires(demands.withTags(leaf)) {
+			paths = append(paths, leaf.Path)
+		}
+	}
+	return paths
+}
+
 func (g Grant) checkProtection(f File) error {
 	demands := demandsOf(f.Registered)
 	for _, leaf := range f.Leaves {
-		if leaf.Encrypted {
-			continue
-		}
-		said := demands.on(leaf.Path)
-		said.Tags = append(said.Tags, leaf.Tags...)
-		if g.policy.Requires(said) {
+		if !leaf.Encrypted && g.policy.Requires(demands.withTags(leaf)) {
 			return ports.Errorf(ports.ErrCorrupt,
 				"column %q is plaintext in it, and the policy or the registry's contract says that it is encrypted: %w",
 				leaf.Path.String(), ErrUnprotected)
@@ -59,7 +66,8 @@ func (g Grant) checkProtection(f File) error {
 		return nil
 	}
 	if slices.ContainsFunc(contract.Leaves(f.Registered.Columns), g.policy.Requires) {
-		return ports.Errorf(ports.ErrCorrupt, "it is not signed, and the registry's contract %q has encrypted columns: %w",
+		return ports.Errorf(ports.ErrCorrupt,
+			"it is not signed, and the registry's contract %q has encrypted columns: %w",
 			f.Registered.Name, ErrUnprotected)
 	}
 	return nil
@@ -89,5 +97,12 @@ func (d demands) on(path contract.Path) contract.Leaf {
 		said.Tags = append(said.Tags, c.Tags...)
 		said.Encrypt = said.Encrypt || c.Encrypt || c.KeyID != ""
 	}
+	return said
+}
+
+// withTags adds the tags that the file itself has for the leaf.
+func (d demands) withTags(leaf Leaf) contract.Leaf {
+	said := d.on(leaf.Path)
+	said.Tags = append(said.Tags, leaf.Tags...)
 	return said
 }

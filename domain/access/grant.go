@@ -61,6 +61,9 @@ func PlaintextSource(p *policy.Policy) Grant {
 	return Grant{policy: p, access: &policy.Access{}, forWrite: true}
 }
 
+// Upkeep is the grant for writing files again as they are, which shows nobody any row.
+func Upkeep(p *policy.Policy) Grant { return Grant{policy: p, access: &policy.Access{}} }
+
 // Principal is empty if the read is not governed.
 func (g Grant) Principal() string { return g.access.Principal }
 

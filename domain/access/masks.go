@@ -12,11 +12,12 @@ import (
 // A nested column whose leaves are all redacted is null as a whole, since its shape
 // would tell something, and so is a map whose keys are.
 func applyMasks(
-	parent contract.Path, columns []contract.Column, masks map[string]policy.Mask, maskOf func(contract.Path) policy.Mask,
+	parent contract.Path, columns []contract.Column, masks map[string]policy.Mask,
+	maskOf func(contract.Path) policy.Mask,
 ) (masked []contract.Column) {
 	for _, c := range columns {
 		path := parent.Child(c.Name)
-		mask := policy.Plaintext
+		var mask policy.Mask
 		if c.Type.Kind.IsNested() {
 			c.Children, mask = maskChildren(path, c, masks, maskOf)
 		} else {

@@ -50,7 +50,8 @@ func Protect(
 		}
 		if leaf.MasterKeyID == "" || keys.FooterKeyID == "" {
 			return Protection{}, warnings, invalid(
-				"column %q must be encrypted, and it or the footer has no master key; set kms.key_id", leaf.Path.String())
+				"column %q must be encrypted, and it or the footer has no master key; set kms.key_id",
+				leaf.Path.String())
 		}
 		if err := keys.mayEncryptFor(target); err != nil {
 			return Protection{}, warnings, err
@@ -126,7 +127,8 @@ func (p Protection) PartitionedBy(names []string) (Protection, error) {
 		column := p.Contract.Columns[at]
 		switch {
 		case slices.ContainsFunc(p.Leaves, func(l policy.LeafKey) bool { return l.Path[0] == name && l.Encrypted }):
-			return p, invalid("column %q is encrypted, so it cannot be a partition: its values would be in the path", name)
+			return p, invalid("column %q is encrypted, so it cannot be a partition: its values would be in the path",
+				name)
 		case !partition.CanHold(column.Type):
 			return p, invalid("column %q has type %s; a partition is a string, an integer, a boolean or a date",
 				name, column.Type)

@@ -1,11 +1,14 @@
 package access
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/ports"
 )
 
 // A Survey gathers what the files of one read say, for [Survey.View].
@@ -14,8 +17,10 @@ type Survey struct {
 	// Encrypted are the leaves that are encrypted in any of the files.
 	Encrypted []EncryptedLeaf
 
-	grant       Grant
-	rows        int64
+	grant Grant
+	rows  int64
+	// declared are a table's columns, or nil.
+	declared    []contract.Column
 	encryptedAt map[string]int
 	// masks has the strictest mask that any file's tags give each leaf, by its path's key.
 	masks map[string]policy.Mask
@@ -30,6 +35,29 @@ type EncryptedLeaf struct {
 // NewSurvey returns a survey of no files.
 func NewSurvey(g Grant) *Survey {
 	return &Survey{grant: g, encryptedAt: map[string]int{}, masks: map[string]policy.Mask{}}
+}
+
+// Declare gives a table's schema, before any file is added. Only its columns can be read.
+// A policy's filters still see all that the files have, since anyone may have written a log.
+func (s *Survey) Declare(columns []contract.Column) {
+	s.declared = columns
+	s.Schemas.Add("the table's schema", columns)
+}
+
+// names returns the top-level columns that can be read.
+func (s *Survey) names() ([]string, error) {
+	all := s.Schemas.Names()
+	if s.declared == nil {
+		return all, nil
+	}
+	declared := all[:len(s.declared)]
+	for _, other := range all[len(declared):] {
+		if i := slices.IndexFunc(declared, func(name string) bool { return strings.EqualFold(name, other) }); i >= 0 {
+			return nil, ports.Errorf(errors.ErrUnsupported, "some files of the table spell its column %q as %q; "+
+				"have another engine write them again", declared[i], other)
+		}
+	}
+	return declared, nil
 }
 
 // Add notes a file that has been admitted, and returns the number of its schema.

@@ -51,7 +51,10 @@ type View struct {
 // disagree about those. Before it reads anything, the caller must ask [View.Check].
 func (s *Survey) View(q Query) (*View, error) {
 	v := &View{survey: s, nullOnDenied: q.NullOnDenied, Masks: map[string]policy.Mask{}}
-	all := s.Schemas.Names()
+	all, err := s.names()
+	if err != nil {
+		return nil, err
+	}
 	names := q.Columns
 	if len(names) == 0 {
 		names, v.LeftOut = s.readable(all)
@@ -60,7 +63,7 @@ func (s *Survey) View(q Query) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.Stored, err = s.Schemas.Unify(slices.Concat(named, s.onlyTested(all, named, q.Where)))
+	v.Stored, err = s.Schemas.Unify(slices.Concat(named, s.onlyTested(named, q.Where)))
 	if err != nil {
 		return nil, err
 	}
@@ -112,12 +115,12 @@ func (s *Survey) readable(all []string) (names, leftOut []string) {
 	return names, leftOut
 }
 
-func (s *Survey) onlyTested(all, named []string, where *filter.Filter) (tested []string) {
+func (s *Survey) onlyTested(named []string, where *filter.Filter) (tested []string) {
 	filters := slices.Concat(s.grant.access.Global, s.grant.access.Selective)
 	if where != nil {
 		filters = append(filters, where)
 	}
-	for _, name := range all {
+	for _, name := range s.Schemas.Names() {
 		mentions := func(f *filter.Filter) bool { return f.Mentions(name) }
 		if slices.ContainsFunc(filters, mentions) && !slices.Contains(named, name) {
 			tested = append(tested, name)

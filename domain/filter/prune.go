@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"math"
 	"slices"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -18,6 +19,9 @@ type Stats struct {
 
 // Constant returns the Stats of a column that is v in every row, or null if v is nil.
 func Constant(v *scalar.Value) Stats {
+	if v != nil && math.IsNaN(v.Float) {
+		return Stats{NoNull: true}
+	}
 	return Stats{Bounds: scalar.Range{Min: v, Max: v}, NoNull: v != nil, AllNull: v == nil, NoNaN: true}
 }
 

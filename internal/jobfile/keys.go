@@ -33,6 +33,7 @@ func (d *draft) keys() []key {
 		{"source", location(&d.Source)},
 		{"target", location(&d.Target)},
 		{"quarantine", location(&d.Quarantine)},
+		{"table", text(&d.Table)},
 		{"partition_by", texts(&d.PartitionBy)},
 		{"on_change", failOr("replace", &d.Replace)},
 		{"max_invalid", share(&d.MaxInvalid)},

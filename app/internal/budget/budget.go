@@ -110,6 +110,13 @@ func (s *Share) Context(ctx context.Context) context.Context {
 	return context.WithValue(ctx, shareKey{}, s)
 }
 
+// Release gives back the Share of ctx, if it has one, for a source that has nothing more to decode.
+func Release(ctx context.Context) {
+	if s, ok := ctx.Value(shareKey{}).(*Share); ok {
+		s.Release()
+	}
+}
+
 // Take waits until there is room to decode so many more bytes, or ctx is done.
 // If ctx has no Share, it does nothing.
 func Take(ctx context.Context, bytes int64) {

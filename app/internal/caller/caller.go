@@ -46,7 +46,7 @@ type Caller struct {
 // Identify names the caller. ambient may be nil. If the ambient token cannot be
 // had, the caller still has a name for the audit record.
 func Identify(ctx context.Context, claim Claim, ambient ports.TokenSource) (c Caller, err error) {
-	c = Caller{Role: claim.Role, Dir: claim.Dir, token: claim.Token}
+	c = Caller{Role: identity.Scrub(claim.Role), Dir: claim.Dir, token: claim.Token}
 	c.Purpose = identity.Scrub(strings.ToValidUTF8(claim.Purpose, "\uFFFD"))
 	// A blank token stays as it is, to fail and not to fall back on the ambient one.
 	if words := strings.Fields(claim.Token); len(words) > 0 {

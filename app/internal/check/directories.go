@@ -54,5 +54,6 @@ func (c *Checker) Finish() error {
 	name := slices.Min(slices.Collect(maps.Keys(c.awaited)))
 	return ports.Errorf(ports.ErrInvalid,
 		"column %q is in the name of a directory of %s and in none of the rows, so it would be written as nulls; "+
-			"add it to the rows, take the whole dataset as the source, or use a contract without it", name, c.awaited[name])
+			"add it to the rows, take the whole dataset as the source, or use a contract without it", name,
+		c.awaited[name])
 }

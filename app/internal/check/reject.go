@@ -41,7 +41,9 @@ func (c *Checker) badRows(from origin, n int, failures []columns.Failure) []BadR
 		r.Faults = append(r.Faults, faults...)
 		bad[row] = r
 	}
-	first, _ := slices.BinarySearchFunc(from.Faults, from.start, func(f source.Fault, row int) int { return f.Row - row })
+	first, _ := slices.BinarySearchFunc(from.Faults, from.start, func(f source.Fault, row int) int {
+		return f.Row - row
+	})
 	for _, f := range from.Faults[first:] {
 		if f.Row >= from.start+n {
 			break

@@ -78,7 +78,9 @@ func rulesOf(c *contract.Column) (rules []rule, err error) {
 	if err != nil {
 		return nil, err
 	} else if allowed != nil {
-		rules = append(rules, rule{contract.RuleAllowedValues, "is not among the allowed values", quick(oneOf(c.Type, allowed))})
+		rules = append(rules, rule{
+			contract.RuleAllowedValues, "is not among the allowed values", quick(oneOf(c.Type, allowed)),
+		})
 	}
 	bounds, err := c.Range()
 	if err != nil {

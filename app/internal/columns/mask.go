@@ -43,7 +43,9 @@ func planMasks(parent contract.Path, stored, masked []contract.Column, masks map
 		path := parent.Child(c.Name)
 		p := maskPlan{mask: masks[path.Key()], from: c.Type, to: schema.Type(masked[i])}
 		p.children = planMasks(path, c.Children, masked[i].Children, masks)
-		hidesPart := slices.ContainsFunc(p.children, func(child maskPlan) bool { return child.mask != policy.Plaintext })
+		hidesPart := slices.ContainsFunc(p.children, func(child maskPlan) bool {
+			return child.mask != policy.Plaintext
+		})
 		if p.mask == 0 && !hidesPart {
 			p.mask = policy.Plaintext
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/float16"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -25,6 +26,33 @@ func Widen(mem memory.Allocator, arr arrow.Array, to contract.Column) (arrow.Arr
 	}
 	defer data.Release()
 	return array.MakeFromData(data), nil
+}
+
+// WidenBatch gives a plain batch the types of those columns that it shares with a
+// wider schema, whose columns are to. The others stay as they are.
+func WidenBatch(
+	mem memory.Allocator, batch arrow.RecordBatch, wider *arrow.Schema, to []contract.Column,
+) (arrow.RecordBatch, error) {
+	fields, arrays := batch.Schema().Fields(), slices.Clone(batch.Columns())
+	for i, c := range to {
+		at := batch.Schema().FieldIndices(c.Name)[0]
+		if arrow.TypeEqual(fields[at].Type, wider.Field(i).Type) {
+			continue
+		}
+		// A part of a long array would cost as much as all of it.
+		compact, err := array.Concatenate(arrays[at:at+1], mem)
+		if err != nil {
+			return nil, err
+		}
+		defer compact.Release()
+		arrays[at], err = Widen(mem, compact, c)
+		if err != nil {
+			return nil, err
+		}
+		defer arrays[at].Release()
+		fields[at].Type = arrays[at].DataType()
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, batch.NumRows()), nil
 }
 
 func widen(mem memory.Allocator, data arrow.ArrayData, to contract.Column) (arrow.ArrayData, error) {
@@ -67,14 +95,15 @@ func widen(mem memory.Allocator, data arrow.ArrayData, to contract.Column) (arro
 	return array.NewData(dt, data.Len(), buffers, children, data.NullN(), data.Offset()), nil
 }
 
-// widenValues converts the whole buffer, in which the places of nulls are zero.
+// widenValues converts the whole buffer, and leaves zero in the places of nulls.
 func widenValues(mem memory.Allocator, data arrow.ArrayData, from, to scalar.Type) (*memory.Buffer, error) {
 	narrow, wide, n := plainWidth(from), plainWidth(to), data.Offset()+data.Len()
 	out := zeroed(mem, n*wide)
 	factor, units := from.Factor(to), new(big.Int)
 	for i := range n {
 		src, dst := data.Buffers()[1].Bytes()[i*narrow:][:narrow], out.Bytes()[i*wide:][:wide]
-		switch {
+		switch valid := data.Buffers()[0]; {
+		case valid != nil && valid.Len() > 0 && bitutil.BitIsNotSet(valid.Bytes(), i):
 		case from.Kind.IsFloat():
 			putFloat(dst, schema.Float(src))
 		case from.Kind.IsUnsigned():
@@ -84,7 +113,8 @@ func widenValues(mem memory.Allocator, data arrow.ArrayData, from, to scalar.Typ
 		default:
 			resizeInteger(dst, src)
 			if from.Kind.IsTemporal() && !multiply(dst, factor.Int64()) {
-				return out, fmt.Errorf("a value of type %s does not fit %s, which other files have; read this file by itself", from, to)
+				return out, fmt.Errorf("a value of type %s does not fit %s, which its table or other files have", from,
+					to)
 			}
 		}
 	}

@@ -88,7 +88,8 @@ func (f *File) readLabel() error {
 		}
 	}
 	if f.Label.Format > labelFormat {
-		return ports.Errorf(errors.ErrUnsupported, "it has format version %d, and this Holonomy reads up to %d; upgrade it",
+		return ports.Errorf(errors.ErrUnsupported,
+			"it has format version %d, and this Holonomy reads up to %d; upgrade it",
 			f.Label.Format, labelFormat)
 	}
 	labelled := map[string]labelledLeaf{}

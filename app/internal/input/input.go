@@ -26,6 +26,8 @@ import (
 type Input struct {
 	// At is where it is stored, or zero for a stream.
 	At ports.Location
+	// IsTable is set for a Delta table.
+	IsTable bool
 	// Encrypted are the leaves that are encrypted in it.
 	Encrypted []access.EncryptedLeaf
 

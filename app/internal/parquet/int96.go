@@ -29,12 +29,22 @@ func (l *Leaf) IsInt96() bool { return l.Physical == format.Int96 }
 // unitOf gives for it. To leave a leaf as it is, return its Type.Unit. A value
 // with digits that its unit cannot hold fails the read. f does not change.
 func (f *File) WithInt96Units(unitOf func(*Leaf) scalar.Unit) *File {
+	return f.WithTimestamps(func(l *Leaf) (scalar.Unit, string) { return unitOf(l), l.Type.Timezone })
+}
+
+// WithTimestamps is [File.WithInt96Units] that also gives every timestamp a time zone, which changes no value.
+func (f *File) WithTimestamps(typeOf func(*Leaf) (int96 scalar.Unit, zone string)) *File {
 	changed := *f
 	changed.Leaves = make([]*Leaf, len(f.Leaves))
 	changed.roots = cloneNodes(f.roots, changed.Leaves)
 	for i, l := range f.Leaves {
+		if l.Type.Kind != scalar.Timestamp {
+			continue
+		}
+		unit, zone := typeOf(l)
+		changed.Leaves[i].Type.Timezone = zone
 		if l.IsInt96() {
-			changed.Leaves[i].Type.Unit = unitOf(l)
+			changed.Leaves[i].Type.Unit = unit
 		}
 	}
 	changed.Columns = columnsOf(changed.roots)

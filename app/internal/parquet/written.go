@@ -57,7 +57,9 @@ func (f *File) statsOf(l *Leaf) LeafStats {
 		if group.NumRows == 0 {
 			continue
 		}
-		chunk := Chunk{leaf: l, meta: group.Columns[l.index].MetaData, ordered: f.isOrdered(l.index), producer: f.producer}
+		chunk := Chunk{
+			leaf: l, meta: group.Columns[l.index].MetaData, ordered: f.isOrdered(l.index), producer: f.producer,
+		}
 		if chunk.meta == nil {
 			return LeafStats{Path: l.Path, Type: l.Type, Nulls: UnknownNulls}
 		}

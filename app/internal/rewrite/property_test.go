@@ -187,7 +187,9 @@ func TestNoByteHoldsAnEncryptedOrADroppedValue(t *testing.T) {
 	l := newLake(t)
 	for seed := range uint64(12) {
 		plain := theirs.WithCompression(theirCodecs.Codecs.Uncompressed)
-		bloom := []theirs.WriterProperty{plain, theirs.WithBloomFilterEnabled(true), theirs.WithMaxBloomFilterBytes(4096)}
+		bloom := []theirs.WriterProperty{
+			plain, theirs.WithBloomFilterEnabled(true), theirs.WithMaxBloomFilterBytes(4096),
+		}
 		l.writeTheirs("a", markedBatch(1000, marked), append(theirLayout(seed), bloom...)...)
 		columns, want := l.open("a").Footer.Columns, l.values("a")
 		if !bytes.Contains(l.bytes("a"), []byte(marker)) {
@@ -255,7 +257,11 @@ func BenchmarkFile(b *testing.B) {
 	}{
 		{"encrypt", "a", nil},
 		{"renew", "sealed", nil},
-		{"erase", "sealed", []Range{{Start: 1, End: 2}, {Start: 1_500_000, End: 1_500_001}, {Start: 2_999_998, End: 2_999_999}}},
+		{
+			"erase", "sealed", []Range{
+				{Start: 1, End: 2}, {Start: 1_500_000, End: 1_500_001}, {Start: 2_999_998, End: 2_999_999},
+			},
+		},
 	} {
 		b.Run(tc.name, func(b *testing.B) {
 			b.ReportAllocs()

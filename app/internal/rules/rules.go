@@ -89,7 +89,8 @@ func (f *Finder) Contract(
 		WorkingDirectory: f.inWorkingDirectory,
 	})
 	if err == nil && found.Overrode {
-		f.Warn(fmt.Sprintf("the registry's contract %q governs this target, so the different one that was passed is ignored",
+		f.Warn(fmt.Sprintf(
+			"the registry's contract %q governs this target, so the different one that was passed is ignored",
 			found.Contract.Name))
 	}
 	return found, err

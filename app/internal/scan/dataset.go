@@ -51,11 +51,12 @@ func openDataset(ctx context.Context, files *snapshot.Snapshot, o opener) (*data
 			warnings = append(warnings, warning)
 		}
 	}
-	if len(likely) == 0 { // one file still gives the schema
+	hasSchema := files.Table != nil
+	if len(likely) == 0 && !hasSchema { // one file still gives the schema
 		likely = files.Files[:1]
 	}
 	d, err := surveyFiles(ctx, files, likely, o)
-	if err == nil && len(likely) < len(files.Files) && !d.answersQuery() {
+	if err == nil && len(likely) < len(files.Files) && !hasSchema && !d.answersQuery() {
 		d, err = surveyFiles(ctx, files, files.Files, o)
 	}
 	if err != nil {
@@ -72,6 +73,9 @@ func (d *dataset) answersQuery() bool {
 
 func surveyFiles(ctx context.Context, all *snapshot.Snapshot, chosen []*snapshot.File, o opener) (*dataset, error) {
 	d := &dataset{opener: o, root: all.Root, partitions: all.Partitions, survey: access.NewSurvey(o.Grant)}
+	if all.Table != nil {
+		d.survey.Declare(o.tableColumns(nil, all.Table.Columns))
+	}
 	room := int64(footerBudget)
 	for f, err := range parallel.Ahead(ctx, o.Objects.MaxRequests(), parallel.Each(chosen), o.open) {
 		if err != nil {

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,31 +12,60 @@ import (
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
 
-// typeInt96 gives a file's INT96 timestamps, which have no unit of their own, the
-// one that a contract has for them.
-func (o opener) typeInt96(f *openFile) {
-	if !slices.ContainsFunc(f.Footer.Leaves, (*parquet.Leaf).IsInt96) {
+func timestampsOf(columns []contract.Column) map[string]scalar.Type {
+	types := map[string]scalar.Type{}
+	for path, c := range contract.Walk(columns) {
+		if c.Type.Kind == scalar.Timestamp {
+			types[path.Key()] = c.Type
+		}
+	}
+	return types
+}
+
+// typeTimestamps settles what a file leaves open. INT96 has no unit of its own, and
+// in a table the schema says whether a timestamp is an instant, whatever its writer noted.
+func (o opener) typeTimestamps(f *openFile) {
+	if len(o.inTable) == 0 && !slices.ContainsFunc(f.Footer.Leaves, (*parquet.Leaf).IsInt96) {
 		return
 	}
-	declared := map[string]scalar.Type{}
-	if o.SourceOf != nil {
-		for path, c := range contract.Walk(o.SourceOf.Columns) {
-			declared[path.Key()] = c.Type
+	f.Footer = f.Footer.WithTimestamps(func(l *parquet.Leaf) (scalar.Unit, string) {
+		inContract, isDeclared := o.inContract[l.Path.Key()]
+		inTable, isInTable := o.inTable[l.Path.Key()]
+		switch {
+		case isInTable:
+			return inTable.Unit, o.zoneOf(l.Path)
+		case isDeclared:
+			return inContract.Unit, l.Type.Timezone
 		}
-	}
-	f.Footer = f.Footer.WithInt96Units(func(l *parquet.Leaf) scalar.Unit {
-		if t := declared[l.Path.Key()]; t.Kind == scalar.Timestamp {
-			return t.Unit
-		}
-		return min(l.Type.Unit, o.int96)
+		return min(l.Type.Unit, o.int96), l.Type.Timezone
 	})
+}
+
+// zoneOf gives a table's instants the zone of the contract that they are checked against, since a table keeps none.
+func (o opener) zoneOf(path contract.Path) string {
+	zone := o.inTable[path.Key()].Timezone
+	if zone == "" {
+		return ""
+	}
+	return cmp.Or(o.inContract[path.Key()].Timezone, zone)
+}
+
+// tableColumns returns a table's schema, with the zones that its files are read in.
+func (o opener) tableColumns(parent contract.Path, columns []contract.Column) []contract.Column {
+	columns = slices.Clone(columns)
+	for i := range columns {
+		c := &columns[i]
+		c.Children = o.tableColumns(parent.Child(c.Name), c.Children)
+		c.Type.Timezone = o.zoneOf(parent.Child(c.Name))
+	}
+	return columns
 }
 
 // outgrowsNanoseconds tries the first rows of the first files. A date such as
 // 9999-12-31, which stands for "never", is usually among them if it is anywhere.
 func (d *dataset) outgrowsNanoseconds(ctx context.Context) bool {
 	const filesTried = 8
-	if d.SourceOf != nil || !d.Grant.MaySampleRows() {
+	if d.SourceOf != nil || d.Types != nil || !d.Grant.MaySampleRows() {
 		return false
 	}
 	return slices.ContainsFunc(d.files[:min(len(d.files), filesTried)], func(s *surveyedFile) bool {

@@ -16,6 +16,16 @@ type opener struct {
 	Options
 	// int96 is the unit of the INT96 timestamps that no contract gives one.
 	int96 scalar.Unit
+	// inTable and inContract have the timestamps among Types and in SourceOf, by their paths' keys.
+	inTable, inContract map[string]scalar.Type
+}
+
+func newOpener(opts Options, int96 scalar.Unit) opener {
+	o := opener{Options: opts, int96: int96, inTable: timestampsOf(opts.Types)}
+	if opts.SourceOf != nil {
+		o.inContract = timestampsOf(opts.SourceOf.Columns)
+	}
+	return o
 }
 
 // An openFile has had its footer verified, and has been admitted.
@@ -48,7 +58,7 @@ func (o opener) open(ctx context.Context, entry *snapshot.File) (*openFile, erro
 	if err != nil {
 		return nil, f.Wrap(err)
 	}
-	o.typeInt96(f)
+	o.typeTimestamps(f)
 	return f, nil
 }
 
@@ -70,7 +80,7 @@ func (f *openFile) partitionLeaves(partitions []contract.Column) (leaves []acces
 
 // typePartitions reads a snapshot's directories by the contracts' types, and by those that a job recorded.
 func (o opener) typePartitions(ctx context.Context, files *snapshot.Snapshot) (*snapshot.Snapshot, []string, error) {
-	if !files.Root.IsDir() {
+	if !files.Root.IsDir() || files.Table != nil {
 		return files, nil, nil
 	}
 	registered, err := o.Registered(ctx, files.Root)

@@ -20,8 +20,10 @@ type Footer struct {
 
 // Footers reads every file's footer and no data, in order. It uses keys only for an
 // encrypted footer, and so verifies no plaintext one. A file that cannot be read does not end it.
+// declared has the types of the partitions, where a contract gives them.
 func Footers(
 	ctx context.Context, client *objects.Client, files *snapshot.Snapshot, keys datafile.Keys,
+	declared []contract.Column,
 ) (partitions []contract.Column, footers iter.Seq2[Footer, error]) {
 	peek := func(ctx context.Context, entry *snapshot.File) (*datafile.File, error) {
 		object, err := entry.Open(ctx, client)
@@ -30,9 +32,11 @@ func Footers(
 		}
 		return datafile.Peek(ctx, object, keys)
 	}
-	// A file that fails here fails again in its turn.
-	recorded, _ := recordedPartitions(files, func(entry *snapshot.File) (*datafile.File, error) { return peek(ctx, entry) })
-	files, _ = files.Typed(nil, recorded)
+	if files.Table == nil {
+		// A file that fails here fails again in its turn.
+		recorded, _ := recordedPartitions(files, func(f *snapshot.File) (*datafile.File, error) { return peek(ctx, f) })
+		files, _ = files.Typed(declared, recorded)
+	}
 	each := func(ctx context.Context, entry *snapshot.File) (Footer, error) {
 		f, err := peek(ctx, entry)
 		return Footer{Entry: entry, File: f, Err: err}, context.Cause(ctx)

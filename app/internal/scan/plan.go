@@ -45,6 +45,9 @@ type Options struct {
 	// types what the files leave open, and values that are not valid are left to its checks.
 	SourceOf *contract.Contract
 
+	// Types has those of the timestamps, where the files leave them open. The default is the table's schema.
+	Types []contract.Column
+
 	HashSecret []byte
 	Allocator  memory.Allocator
 	// Warn is not called before every footer has been opened.
@@ -81,10 +84,13 @@ type Scan struct {
 // Plan opens and admits the files that may hold wanted rows. If it refuses only
 // what is asked of them, it still returns the summary of that.
 func Plan(ctx context.Context, files *snapshot.Snapshot, opts Options) (*Scan, Summary, error) {
-	d, err := openDataset(ctx, files, opener{opts, scalar.Nanosecond})
+	if files.Table != nil {
+		opts.Types = files.Table.Columns
+	}
+	d, err := openDataset(ctx, files, newOpener(opts, scalar.Nanosecond))
 	if err == nil && d.outgrowsNanoseconds(ctx) {
 		opts.Warn("INT96 timestamps are read as microseconds, since nanoseconds hold only the years 1678 to 2261")
-		d, err = openDataset(ctx, files, opener{opts, scalar.Microsecond})
+		d, err = openDataset(ctx, files, newOpener(opts, scalar.Microsecond))
 	}
 	if err != nil {
 		return nil, Summary{}, err
@@ -92,7 +98,7 @@ func Plan(ctx context.Context, files *snapshot.Snapshot, opts Options) (*Scan, S
 	for _, warning := range d.warnings {
 		opts.Warn(warning)
 	}
-	if report := drift.Report(d.survey.Schemas.Groups, 3); report != "" {
+	if report := drift.Report(d.survey.Schemas.Groups, 3); report != "" && files.Table == nil {
 		opts.Warn(report)
 	}
 	limit, capped := opts.Grant.Limit(opts.Limit)
@@ -145,8 +151,14 @@ func newScan(d *dataset, view *access.View, limit *int64) *Scan {
 // Schema returns the schema of every batch.
 func (s *Scan) Schema() *arrow.Schema { return s.shownSchema }
 
+// Columns is [Scan.Schema] in a contract's terms.
+func (s *Scan) Columns() []contract.Column { return s.view.Shown }
+
 // Root is the dataset's directory, or its one file.
 func (s *Scan) Root() ports.Location { return s.dataset.root }
+
+// IsTable reports whether the files are those of a table.
+func (s *Scan) IsTable() bool { return s.opts.Types != nil }
 
 // Encrypted returns the leaves that are encrypted in any of the files.
 func (s *Scan) Encrypted() []access.EncryptedLeaf { return s.dataset.survey.Encrypted }

@@ -47,7 +47,9 @@ func ofDirectory(ctx context.Context, client *objects.Client, root ports.Locatio
 		opts.Warn(fmt.Sprintf("files that are not Parquet are skipped: %d below %s, such as %s",
 			len(others), root, others[0]))
 	}
-	odd := slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return namedParquet(f) || path.Ext(f.Name) == "" })
+	odd := slices.DeleteFunc(slices.Clone(files), func(f *File) bool {
+		return namedParquet(f) || path.Ext(f.Name) == ""
+	})
 	if len(odd) > 0 {
 		opts.Warn(fmt.Sprintf("Parquet files with other extensions are read too: %d below %s, such as %s",
 			len(odd), root, odd[0]))

@@ -19,7 +19,9 @@ func (f *File) InPartition() bool { return strings.Contains(path.Dir(f.Name), "=
 // has its type in a contract's declared columns, or in those that a job recorded.
 func (s *Snapshot) Typed(declared, recorded []contract.Column) (typed *Snapshot, warnings []string) {
 	// A job's strings stay strings under any contract, since 049 and NULL would not come back.
-	texts := slices.DeleteFunc(slices.Clone(recorded), func(c contract.Column) bool { return c.Type.Kind != scalar.String })
+	texts := slices.DeleteFunc(slices.Clone(recorded), func(c contract.Column) bool {
+		return c.Type.Kind != scalar.String
+	})
 	partitions, values := partition.Read(s.names(), slices.Concat(texts, declared, recorded))
 	typed = &Snapshot{Root: s.Root, Partitions: partitions}
 	for i, f := range s.Files {
@@ -52,8 +54,11 @@ func (s *Snapshot) names() []string {
 	return names
 }
 
-// Matching leaves out the files that a filter rules out by their directories.
+// Matching leaves out the files that a filter rules out by their directories, or by their table's log.
 func (s *Snapshot) Matching(where *filter.Filter) []*File {
+	if s.Table != nil {
+		return s.matchingInLog(where)
+	}
 	onPaths := where.Relax(s.Partitions)
 	return slices.DeleteFunc(slices.Clone(s.Files), func(f *File) bool { return !mayHold(onPaths, f.Values) })
 }

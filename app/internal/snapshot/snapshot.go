@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/holonomy-go/holonomy/app/internal/delta"
 	"github.com/holonomy-go/holonomy/app/internal/objects"
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/app/internal/source"
@@ -21,8 +22,12 @@ type Snapshot struct {
 	// Root ends with a slash, unless it is the one file.
 	Root  ports.Location
 	Files []*File
-	// Partitions are the columns that the files' directories name, once [Snapshot.Typed] has read them.
+	// Partitions are the columns that the files' directories name, once [Snapshot.Typed]
+	// has read them, or that a table's log does.
 	Partitions []contract.Column
+
+	// Table is nil for a file or a plain directory.
+	Table *Table
 
 	// guessed are the partitions that are strings only for want of a declared type.
 	guessed []string
@@ -37,6 +42,10 @@ type File struct {
 	Values partition.Values
 	// Object is set if the file has been opened already.
 	Object *objects.Object
+	// Version, if set, is the only one that may be opened.
+	Version string
+
+	logged *delta.Add // in a table
 }
 
 func (f *File) String() string { return cmp.Or(f.Name, f.At.String()) }
@@ -47,9 +56,15 @@ func (f *File) Open(ctx context.Context, client *objects.Client) (*objects.Objec
 		return f.Object, nil
 	}
 	o, err := client.Open(ctx, f.At)
-	if errors.Is(err, ports.ErrNotFound) {
+	switch {
+	case errors.Is(err, ports.ErrNotFound) && f.logged != nil:
+		return nil, ports.Errorf(ports.ErrNotFound, "%s belongs to this version of its table, and is gone; "+
+			"if it was vacuumed, read a later version", f.At)
+	case errors.Is(err, ports.ErrNotFound):
 		return nil, ports.Errorf(ports.ErrChanged,
 			"%s was removed while its dataset was being read, or is a link to nothing", f.At)
+	case err == nil && f.Version != "" && o.Version != f.Version:
+		return nil, ports.Errorf(ports.ErrChanged, "%s was replaced while its dataset was being read", f.At)
 	}
 	return o, err
 }
@@ -58,15 +73,26 @@ func (f *File) Open(ctx context.Context, client *objects.Client) (*objects.Objec
 type Options struct {
 	// AsFiles lists a table's files as if they were a plain directory.
 	AsFiles bool
+	// Version is the one of a table to take, and the newest by default.
+	Version *int64
 	// WithoutLinks gives a location's other name, under which it may lie inside a table.
 	WithoutLinks func(ports.Location) ports.Location
 	// Warn is called on the goroutine of Take.
 	Warn func(string)
 }
 
-// Take costs one request for a file, and no listing. The result has at least one file.
+// Take costs one request for a file, and no listing. Only a table can have no files.
 func Take(ctx context.Context, client *objects.Client, at ports.Location, opts Options) (*Snapshot, error) {
-	absent := ports.Errorf(ports.ErrNotFound, "there is no Parquet file below %s", at.Join(""))
+	s, err := take(ctx, client, at, opts)
+	if err == nil && opts.Version != nil && s.Table == nil {
+		return nil, ports.Errorf(ports.ErrInvalid, "%s is not read as a Delta table, so it has no versions", at)
+	}
+	return s, err
+}
+
+func take(ctx context.Context, client *objects.Client, at ports.Location, opts Options) (*Snapshot, error) {
+	root := at.Join("")
+	absent := ports.Errorf(ports.ErrNotFound, "there is no Parquet file below %s", root)
 	if !at.IsDir() {
 		s, err := ofFile(ctx, client, at)
 		if !errors.Is(err, ports.ErrNotFound) {
@@ -74,7 +100,13 @@ func Take(ctx context.Context, client *objects.Client, at ports.Location, opts O
 		}
 		absent = err
 	}
-	s, err := ofDirectory(ctx, client, at.Join(""), opts)
+	if !opts.AsFiles {
+		s, err := ofDeltaTable(ctx, client, root, opts.Version)
+		if s != nil || err != nil {
+			return s, err
+		}
+	}
+	s, err := ofDirectory(ctx, client, root, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -98,7 +98,8 @@ func TestQuotesThatAreAllNeededKeepTheEmptyString(t *testing.T) {
 func TestTheStartOfALongFileSettlesItsQuoting(t *testing.T) {
 	long := strings.Repeat(`"1","`+strings.Repeat("a", 1000)+"\"\n", 1500)
 	rows, warnings := warned(t, "\"id\",\"name\"\n"+long+"\"2\",\"\"\n", CSV, Options{}, "id:int64", "name:string")
-	if last := rows[len(rows)-1]; last != "2 null" || len(warnings) != 1 || !strings.Contains(warnings[0], "line 1502") {
+	last := rows[len(rows)-1]
+	if last != "2 null" || len(warnings) != 1 || !strings.Contains(warnings[0], "line 1502") {
 		t.Errorf("got %q and %q", last, warnings)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"github.com/holonomy-go/holonomy/app/internal/check"
+	"github.com/holonomy-go/holonomy/app/internal/delta"
 	"github.com/holonomy-go/holonomy/app/internal/input"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/write"
@@ -24,6 +25,8 @@ type Layout struct {
 	// Quarantine, if set, is the file for bad rows, of which there may be a share of MaxInvalid.
 	Quarantine *write.Place
 	MaxInvalid float64
+	// ForTable stores the good rows in the types that a Delta table has.
+	ForTable bool
 }
 
 // Output is what has been staged.
@@ -47,6 +50,12 @@ func NewPlan(whole write.Plan, keys access.KeySettings, layout Layout) (p *Plan,
 	p.files.Protection, err = whole.PartitionedBy(layout.PartitionBy)
 	if err != nil {
 		return nil, err
+	}
+	if layout.ForTable {
+		p.files.Contract.Columns, err = delta.Stored(p.files.Contract.Columns) // PartitionedBy has made a copy
+		if err != nil {
+			return nil, err
+		}
 	}
 	if layout.Quarantine != nil {
 		p.quarantine, err = whole.Quarantine(keys, layout.Quarantine.At)

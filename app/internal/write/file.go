@@ -22,19 +22,21 @@ type Place struct {
 type Written struct {
 	At          ports.Location
 	Bytes, Rows int64
-	// Stats leave out the encrypted columns.
-	Stats []parquet.LeafStats
+	// Stats leave out the encrypted columns. If the footer is encrypted, it hides them all.
+	Stats           []parquet.LeafStats
+	FooterEncrypted bool
 }
 
 // A File is being written, by one goroutine at a time, which encodes. A goroutine
 // of the File's own uploads, at most a row group behind. Its owner must call
 // Commit and, unless that succeeds, Abort.
 type File struct {
-	at      ports.Location
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	encoder *parquet.Writer
-	upload  ports.Upload
+	at          ports.Location
+	ctx         context.Context
+	cancel      context.CancelCauseFunc
+	encoder     *parquet.Writer
+	upload      ports.Upload
+	hidesFooter bool
 	// encoded has the row groups, and uploaded is closed once their goroutine has ended.
 	encoded  chan [][]byte
 	uploaded chan struct{}
@@ -61,7 +63,9 @@ type (
 )
 
 func create(ctx context.Context, plan Plan, place Place, newEncoder encoderMaker) (*File, error) {
-	f := &File{at: place.At, encoded: make(chan [][]byte), uploaded: make(chan struct{})}
+	f := &File{
+		at: place.At, hidesFooter: plan.EncryptFooter, encoded: make(chan [][]byte), uploaded: make(chan struct{}),
+	}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	if err := f.start(newEncoder, place); err != nil {
 		f.cancel(err)
@@ -131,7 +135,10 @@ func (f *File) Commit() (Written, error) {
 	if err := context.Cause(f.ctx); err != nil {
 		return Written{}, err
 	}
-	written := Written{At: f.at, Bytes: f.encoder.Size(), Rows: f.encoder.Rows(), Stats: f.encoder.Stats()}
+	written := Written{
+		At: f.at, Bytes: f.encoder.Size(), Rows: f.encoder.Rows(), Stats: f.encoder.Stats(),
+		FooterEncrypted: f.hidesFooter,
+	}
 	if err := parallel.Try(f.upload.Commit); err != nil {
 		return Written{}, err
 	}

@@ -21,8 +21,8 @@ const (
 	// So many files stay open between flushes, and as many again are open during
 	// one. The other partitions get a new file each time.
 	openFiles = 8
-	// defaultFileBytes is the size at which a file is ended.
-	defaultFileBytes = 256 << 20
+	// DefaultFileBytes is the size at which a file is ended.
+	DefaultFileBytes = 256 << 20
 )
 
 // A Layout says how rows are cut into files.
@@ -35,7 +35,7 @@ type Layout struct {
 
 // PartBytes returns the size, for a plan, that checked parts must stay well below.
 func (l Layout) PartBytes(p Plan) int64 {
-	return min(p.RowGroupBytes, cmp.Or(l.FileBytes, defaultFileBytes))
+	return min(p.RowGroupBytes, cmp.Or(l.FileBytes, DefaultFileBytes))
 }
 
 // A DataFile is a committed file of a partition.
@@ -84,7 +84,7 @@ type heldRows struct {
 // NewPartitioner takes a plan whose Partitions are set, if there are any. ctx governs all the files.
 func NewPartitioner(ctx context.Context, plan Plan, layout Layout) *Partitioner {
 	plan.RowGroupBytes = layout.PartBytes(plan)
-	layout.FileBytes = cmp.Or(layout.FileBytes, defaultFileBytes)
+	layout.FileBytes = cmp.Or(layout.FileBytes, DefaultFileBytes)
 	p := &Partitioner{
 		ctx: ctx, plan: plan, layout: layout,
 		schema: schema.Arrow(plan.Contract.Columns), partitions: map[string]*partitionWriter{},
@@ -95,11 +95,20 @@ func NewPartitioner(ctx context.Context, plan Plan, layout Layout) *Partitioner 
 	return p
 }
 
-// Write takes a checked batch, which has the partition columns too.
-func (p *Partitioner) Write(batch arrow.RecordBatch) error {
+// Write takes a checked batch, which has the partition columns too. Its timestamps may be coarser than the files'.
+func (p *Partitioner) Write(checked arrow.RecordBatch) error {
+	batch, err := columns.WidenBatch(p.plan.Allocator, checked, p.schema, p.plan.Contract.Columns)
+	if err != nil {
+		return err
+	}
+	defer batch.Release()
 	if len(p.names) == 0 { // nothing is gained by gathering rows
 		return p.write(p.partitionOf(batch, 0), batch)
 	}
+	return p.gather(batch)
+}
+
+func (p *Partitioner) gather(batch arrow.RecordBatch) error {
 	for _, rows := range columns.GroupBy(batch, p.names) {
 		w := p.partitionOf(batch, rows[0])
 		w.rows = append(w.rows, heldRows{len(p.held), rows})

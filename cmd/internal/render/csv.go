@@ -84,7 +84,8 @@ var special = [256]bool{',': true, ';': true, '\t': true, '|': true, '"': true, 
 func (c *csvWriter) appendCell(dst, text []byte, isText, quoted bool) []byte {
 	formula := c.opts.EscapeFormulas && isText && isFormula(text)
 	quoted = quoted || formula || len(text) == 0 || text[0] == ' ' || text[len(text)-1] == ' ' ||
-		bytes.HasPrefix(text, []byte(charset.Mark)) || slices.ContainsFunc(text, func(b byte) bool { return special[b] })
+		bytes.HasPrefix(text, []byte(charset.Mark)) ||
+		slices.ContainsFunc(text, func(b byte) bool { return special[b] })
 	if !quoted {
 		return append(dst, text...)
 	}

@@ -17,11 +17,13 @@ def scan(
     *,
     limit: int | None = None,
     policy_json: Document | None = None,
+    at_version: int | None = None,
     as_files: bool = False,
 ) -> pa.RecordBatchReader:
     """Verifies and decrypts a file or a dataset as it is consumed, and shows what the policy allows.
 
     where is an SQL condition. A user_context that is a JWT serves as the reader's token.
+    at_version reads an older version of a Delta table.
     as_files reads a Delta, Iceberg or Hudi table as a plain directory, with the rows that it has deleted.
     """
     if columns_to_read is not None:
@@ -35,6 +37,7 @@ def scan(
         role=assumed_role,
         limit=None if limit is None else operator.index(limit),
         policy=text_of(policy_json),
+        at_version=None if at_version is None else operator.index(at_version),
         as_files=as_files or None,  # an older server refuses a field that it does not know
     )
     batches = _Batches(call)
@@ -73,6 +76,7 @@ def read(
     *,
     limit: int | None = None,
     policy_json: Document | None = None,
+    at_version: int | None = None,
     as_files: bool = False,
 ) -> pa.Table:
     """Returns all that scan gives."""
@@ -85,5 +89,6 @@ def read(
         assumed_role,
         limit=limit,
         policy_json=policy_json,
+        at_version=at_version,
         as_files=as_files,
     ).read_all()

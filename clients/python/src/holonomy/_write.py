@@ -25,6 +25,7 @@ def write(
 ) -> str:
     """Checks the data and stores it as one file, whole or not at all. Returns the target's URI.
 
+    A target that is a Delta table is appended to.
     The registry's contract wins over contract_json. With neither, .holonomy_contract.json applies.
     """
     with Writer(

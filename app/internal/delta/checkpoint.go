@@ -1,0 +1,178 @@
+package delta
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/holonomy-go/holonomy/app/internal/datafile"
+	"github.com/holonomy-go/holonomy/app/internal/objects"
+	"github.com/holonomy-go/holonomy/app/internal/parquet"
+	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
+	"github.com/holonomy-go/holonomy/app/internal/schema"
+	"github.com/holonomy-go/holonomy/app/internal/write"
+	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/ports"
+)
+
+const (
+	// maxCheckpointRows bounds the memory that a small, well-compressed file can ask for.
+	maxCheckpointRows = 5_000_000
+	// TombstoneLife is how long a checkpoint remembers a removed file.
+	TombstoneLife = 30 * 24 * time.Hour
+)
+
+func (l *Log) readCheckpoint(ctx context.Context, c checkpoint, filesOnly bool) (*State, error) {
+	s := newState()
+	s.Version = c.version
+	s.anchor = c.parts[0]
+	var rows int64
+	for _, at := range c.parts {
+		o, err := l.Objects.Open(ctx, at)
+		if errors.Is(err, ports.ErrNotFound) {
+			return nil, damaged("the checkpoint of version %d %w", c.version, errGone)
+		} else if err != nil {
+			return nil, err
+		}
+		f, err := datafile.Open(ctx, o, nil)
+		if err != nil {
+			return nil, err
+		}
+		rows += f.Footer.Rows
+		if rows > maxCheckpointRows {
+			return nil, unsupported("its checkpoint has more than the limit of %d actions", maxCheckpointRows)
+		}
+		for group := range f.Footer.Groups() {
+			if err := l.readCheckpointGroup(ctx, s, f, group, filesOnly); err != nil {
+				return nil, f.Wrap(err)
+			}
+		}
+	}
+	return s, nil
+}
+
+func (l *Log) readCheckpointGroup(ctx context.Context, s *State, f *datafile.File, group int, filesOnly bool) error {
+	var chunks []*parquet.Chunk
+	for i, leaf := range f.Footer.Leaves {
+		forReaders := slices.Contains([]string{"add", "protocol", "metaData"}, leaf.Path[0])
+		if !hasField(reflect.TypeFor[Action](), leaf.Path) || (filesOnly && !forReaders) {
+			continue
+		}
+		chunk, err := f.Footer.Chunk(group, i, nil)
+		if err != nil {
+			return err
+		}
+		chunks = append(chunks, chunk)
+	}
+	const fetchedAtOnce = 48 << 20
+	if err := f.Fetch(ctx, chunks, fetchedAtOnce); err != nil {
+		return err
+	}
+	batches := f.Decode(ctx, group, chunks, memory.DefaultAllocator)
+	defer batches.Close()
+	for ctx.Err() == nil {
+		batch, err := batches.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		actions, err := actionsOf(batch)
+		batch.Release()
+		if err != nil {
+			return err
+		}
+		l.apply(s, actions)
+	}
+	return context.Cause(ctx)
+}
+
+// CheckpointIsDue follows the table's delta.checkpointInterval, or else every tenth version.
+func (s *State) CheckpointIsDue() bool {
+	interval, err := strconv.ParseInt(s.Metadata.Configuration["delta.checkpointInterval"], 10, 64)
+	if err != nil || interval < 1 {
+		interval = 10
+	}
+	return s.Version > 0 && s.Version%interval == 0
+}
+
+// Checkpoint writes a state that was loaded in full, and points _last_checkpoint at it.
+func (l *Log) Checkpoint(ctx context.Context, s *State, now time.Time) error {
+	at := l.Root.Join(fmt.Sprintf("%s%020d.checkpoint.parquet", Dir, s.Version))
+	store, err := l.Objects.Store(at)
+	if err != nil {
+		return err
+	}
+	actions := s.actions(now.Add(-TombstoneLife))
+	if err := writeActions(ctx, write.Place{Store: store, At: at}, actions); err != nil {
+		return l.wrap(fmt.Errorf("writing a checkpoint: %w", err))
+	}
+	pointer, _ := json.Marshal(map[string]int64{"version": s.Version, "size": int64(len(actions))})
+	return objects.Put(ctx, store, l.Root.Join(Dir+"_last_checkpoint"), pointer, ports.CreateOptions{})
+}
+
+// actions returns all that a checkpoint holds.
+func (s *State) actions(oldestTombstone time.Time) []Action {
+	actions := []Action{{Protocol: &s.Protocol}, {Metadata: &s.Metadata}}
+	for _, name := range slices.Sorted(maps.Keys(s.Domains)) {
+		actions = append(actions, Action{Domain: &Domain{Name: name, Configuration: s.Domains[name]}})
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.txns)) {
+		actions = append(actions, Action{Txn: s.txns[id]})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
+		add := *s.Files[name]
+		add.DataChange = false
+		actions = append(actions, Action{Add: &add})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Tombstones)) {
+		remove := *s.Tombstones[name]
+		remove.DataChange = false
+		if remove.DeletionTimestamp != nil && *remove.DeletionTimestamp >= oldestTombstone.UnixMilli() {
+			actions = append(actions, Action{Remove: &remove})
+		}
+	}
+	return actions
+}
+
+func writeActions(ctx context.Context, place write.Place, actions []Action) error {
+	columns := columnsOf(reflect.TypeFor[Action]())
+	codec, _ := compress.Named("snappy")
+	plan := write.Plan{
+		Protection: access.Protection{Contract: &contract.Contract{Name: "checkpoint", Columns: columns}},
+		Codec:      codec, RowGroupBytes: 32 << 20, Stop: func(error) {},
+	}
+	file, err := write.Create(ctx, plan, place)
+	if err != nil {
+		return err
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema.Arrow(columns))
+	defer builder.Release()
+	const rowsAtOnce = 4096
+	for some := range slices.Chunk(actions, rowsAtOnce) {
+		for _, a := range some {
+			appendFields(builder.Fields(), reflect.ValueOf(a))
+		}
+		batch := builder.NewRecordBatch()
+		err := file.Write(batch)
+		batch.Release()
+		if err != nil {
+			return errors.Join(err, file.Abort())
+		}
+	}
+	if _, err := file.Commit(); err != nil {
+		return errors.Join(err, file.Abort())
+	}
+	return nil
+}

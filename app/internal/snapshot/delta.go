@@ -1,0 +1,94 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/holonomy-go/holonomy/app/internal/delta"
+	"github.com/holonomy-go/holonomy/app/internal/objects"
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/filter"
+	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/ports"
+)
+
+// A Table is what a log says of all its files.
+type Table struct {
+	Version int64
+	// Columns are the schema, with the partitions in their places.
+	Columns []contract.Column
+}
+
+// ofDeltaTable returns nil if there is no table at root.
+func ofDeltaTable(ctx context.Context, client *objects.Client, root ports.Location, version *int64) (*Snapshot, error) {
+	log := &delta.Log{Objects: client, Root: root}
+	state, err := log.Load(ctx, delta.Options{Version: version, FilesOnly: true})
+	if err != nil || !state.Exists() {
+		return nil, err
+	}
+	s, err := OfState(root, state)
+	if err != nil {
+		return nil, fmt.Errorf("the Delta table %s: %w", root, err)
+	}
+	return s, nil
+}
+
+// OfState returns the files of a table at one version, oldest first.
+func OfState(root ports.Location, state *delta.State) (*Snapshot, error) {
+	columns, err := state.Metadata.Columns()
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{Root: root, Table: &Table{Version: state.Version, Columns: columns}}
+	for _, name := range state.Metadata.PartitionColumns {
+		i := slices.IndexFunc(columns, func(c contract.Column) bool { return strings.EqualFold(c.Name, name) })
+		if i < 0 || columns[i].Type.Kind.IsNested() {
+			return nil, ports.Errorf(ports.ErrCorrupt, "its partition %q is not a plain column of its schema", name)
+		}
+		s.Partitions = append(s.Partitions, columns[i])
+	}
+	for _, name := range state.Names() {
+		add := state.Files[name]
+		f := &File{At: root.Join(name), Name: name, Size: add.Size, Values: partition.Values{}, logged: add}
+		for i, p := range s.Partitions {
+			text, isThere := add.PartitionValues[state.Metadata.PartitionColumns[i]]
+			if !isThere {
+				text = add.PartitionValues[p.Name]
+			}
+			f.Values[p.Name], err = delta.ParsePartitionValue(p, text)
+			if err != nil {
+				return nil, err
+			}
+		}
+		s.Files = append(s.Files, f)
+	}
+	return s, nil
+}
+
+// matchingInLog leaves out the files that a filter rules out by what the log says of them.
+func (s *Snapshot) matchingInLog(where *filter.Filter) []*File {
+	p, err := where.Bind(s.Table.Columns)
+	if err != nil { // the scan reports it
+		p = where.Relax(s.Table.Columns)
+	}
+	onPartitions := where.Relax(s.Partitions)
+	return slices.DeleteFunc(slices.Clone(s.Files), func(f *File) bool {
+		return !mayHold(onPartitions, f.Values) || !f.mayHoldByLog(p)
+	})
+}
+
+func (f *File) mayHoldByLog(p *filter.Predicate) bool {
+	var stats *delta.Stats
+	return p.MayMatch(func(column contract.Path, t scalar.Type) filter.Stats {
+		if value, isPartition := f.Values[column[0]]; isPartition {
+			return filter.Constant(value)
+		}
+		if stats == nil {
+			stats = new(f.logged.ParseStats())
+		}
+		return stats.Of(column, t)
+	})
+}
