@@ -10,5 +10,6 @@ dependencies:
   - python-duckdb=1.5.1
   - polars=1.44.2
   - pandas=3.0.6
+  - deltalake=1.5.0
   - pip
   - setuptools=84.0.0
