@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -119,8 +121,8 @@ func (u *unit) clear(ctx context.Context, r *record) error {
 	})
 }
 
-// sweep removes what other attempts at this generation, or an earlier one, have left.
-func (u *unit) sweep(ctx context.Context, generation int) error {
+// sweep removes what other attempts at this generation, or an earlier one, have left. It spares the kept files.
+func (u *unit) sweep(ctx context.Context, generation int, kept ...move) error {
 	var dirs []ports.Location
 	if u.table == nil {
 		dirs = append(dirs, u.target.Join(stagingDir+u.id+"/"))
@@ -136,7 +138,8 @@ func (u *unit) sweep(ctx context.Context, generation int) error {
 		names, err := u.list(ctx, dir)
 		for name := range names {
 			number, _, _ := strings.Cut(name, "-")
-			if n, _ := strconv.Atoi(number); n <= generation && err == nil {
+			isKept := slices.ContainsFunc(kept, func(m move) bool { return path.Base(m.Staged) == name })
+			if n, _ := strconv.Atoi(number); n <= generation && !isKept && err == nil {
 				err = store.Delete(ctx, dir.Join(name))
 			}
 		}

@@ -202,6 +202,10 @@ func (u *unit) publishBadRows(ctx context.Context, r *record) error {
 	if err := u.withdrawReplaced(ctx, r); err != nil {
 		return err
 	}
+	// Only r's own staged file tells a rerun that work is left, so the others go first.
+	if err := u.sweep(ctx, r.Generation, r.Files...); err != nil {
+		return err
+	}
 	err := u.each(r, func(store ports.ObjectStore, dir ports.Location, m move) error {
 		return publish(ctx, store, dir.Join(m.Staged), dir.Join(m.Final))
 	})
@@ -210,10 +214,7 @@ func (u *unit) publishBadRows(ctx context.Context, r *record) error {
 	if len(r.Files) > 0 && u.isSupersededInTable(ctx, &next) { // the move may have landed after a rival's clearing
 		return u.withdrawIfReplaced(ctx, r)
 	}
-	if err != nil {
-		return err
-	}
-	return u.sweep(ctx, r.Generation)
+	return err
 }
 
 func (u *unit) withdrawReplaced(ctx context.Context, r *record) error {
