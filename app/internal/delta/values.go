@@ -131,11 +131,19 @@ func parseBound(spelled any, t scalar.Type) *scalar.Value {
 	return &v
 }
 
-// FormatStats describes a file by some of its leaves. It takes the first 32, as other engines do.
+// MostLeavesWithStats is as in other engines.
+const MostLeavesWithStats = 32
+
+// AlwaysHasBounds reports whether [FormatStats] gives a type's bounds for any usual values.
+// It gives none for a long string, or for floats with a NaN among them.
+func AlwaysHasBounds(t scalar.Type) bool {
+	return hasBounds(t) && t.Kind != scalar.String && t.Kind != scalar.Null && !t.Kind.IsFloat()
+}
+
+// FormatStats describes a file by the first of its leaves.
 func FormatStats(rows int64, leaves []parquet.LeafStats) *string {
-	const mostLeaves = 32
 	s := Stats{Rows: &rows, Min: object{}, Max: object{}, Nulls: object{}}
-	for _, leaf := range leaves[:min(len(leaves), mostLeaves)] {
+	for _, leaf := range leaves[:min(len(leaves), MostLeavesWithStats)] {
 		if leaf.Nulls >= 0 {
 			put(s.Nulls, leaf.Path, leaf.Nulls)
 		}

@@ -171,7 +171,11 @@ func (t *Table) headOfConversion(c *conversion) (delta.Head, error) {
 			sensitive = append(sensitive, leaf.Path)
 		}
 	}
-	return withEncrypted(t.newHead(partitionBy), sensitive).WithColumns(columns)
+	head, err := withEncrypted(t.newHead(partitionBy), sensitive).WithColumns(columns)
+	if err != nil {
+		return head, err
+	}
+	return withStatsColumns(head)
 }
 
 func (t *Table) actionsOfConversion(c *conversion, sources []jobstate.Source) ([]delta.Action, error) {

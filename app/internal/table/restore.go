@@ -40,9 +40,13 @@ func (t *Table) Restore(ctx context.Context, version int64, by Author) (changes 
 			return nil, err
 		}
 		records, err := t.restoreRecords(s, old)
+		if err != nil {
+			return nil, err
+		}
 		changes = changesOf(files)
 		// The protocol never goes back, and a column that has come to be encrypted stays so.
 		head := withEncrypted(delta.Head{Protocol: s.Protocol, Metadata: old.Metadata}, encryptedPaths(s.Head))
+		head, err = withStatsColumns(head)
 		return slices.Concat(headActions(s.Head, head), files, records), err
 	}})
 	return changes, err

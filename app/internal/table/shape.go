@@ -94,7 +94,11 @@ func (t *Table) fit(head delta.Head, s Shape) (delta.Head, error) {
 	if s.KeepsState {
 		head.Protocol = head.Protocol.Owned()
 	}
-	return withEncrypted(head, encrypted).WithColumns(s.Contract.Columns)
+	head, err := withEncrypted(head, encrypted).WithColumns(s.Contract.Columns)
+	if err != nil {
+		return head, err
+	}
+	return withStatsColumns(head)
 }
 
 func (t *Table) newHead(partitionBy []string) delta.Head {
