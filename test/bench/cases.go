@@ -5,7 +5,7 @@ package main
 // A step is one thing that one program does, in a process of its own.
 type step struct {
 	Label string `json:"-"`
-	// Who is "pyarrow", "polars", or empty for Holonomy.
+	// Who is "pyarrow", "polars", "deltalake", or empty for Holonomy.
 	Who       string   `json:"who"`
 	Do        string   `json:"do"`
 	Shape     string   `json:"shape"`
@@ -13,6 +13,8 @@ type step struct {
 	File      string   `json:"file"`
 	Columns   []string `json:"columns"`
 	Sources   int      `json:"sources"`
+	Table     string   `json:"table"`
+	Where     string   `json:"where"`
 	Plaintext bool     `json:"plaintext"`
 	Plugin    string   `json:"plugin"`
 	Profile   string   `json:"profile"`
@@ -22,6 +24,7 @@ type measurement struct {
 	Seconds   float64 `json:"seconds"`
 	PeakKiB   int64   `json:"peak_kib"`
 	FileBytes int64   `json:"file_bytes"`
+	Note      string  `json:"note"`
 }
 
 // A comparison times each of its steps against the first.
@@ -94,5 +97,9 @@ func comparisons() []comparison {
 		jobs("job: 16 gzipped CSV sources", "regular", ".csv.gz", 16),
 		jobs("job: 16 compressed Arrow sources", "regular", ".arrows", 16),
 		jobs("job: 300,000 one-row batches", "single", ".arrow", 1),
+		againstDirectory("table: 4 large sources", "orders", 4),
+		againstDirectory("table: 4 large sources, partitioned", "orders", 4, "country"),
+		againstDirectory("table: 3,000 small sources", "tiny", 3000),
+		onePartition("table: plan 1 partition of 10,000 files"),
 	}
 }

@@ -87,6 +87,7 @@ func compress(shape, name string) error {
 
 func runJob(ctx context.Context, engine *app.Engine, rules *contract.Contract, s step) error {
 	job := batch.Job{Name: s.Shape, Source: s.Source, Target: s.File, Contract: rules, PartitionBy: s.Columns}
+	job.Table = s.Table
 	report, err := batch.Run(ctx, engine, []batch.Job{job}, batch.Options{})
 	if err != nil {
 		return err

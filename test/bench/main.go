@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench compares Holonomy with PyArrow and Polars. Start it with test/bench/run.
+// Command bench compares Holonomy with PyArrow, Polars and deltalake. Start it with test/bench/run.
 package main
 
 import (
@@ -34,6 +34,8 @@ var (
 	parent  = flag.String("dir", "", "where to put 12 GB of files (default: the temporary directory)")
 	profile = flag.String("profile", "", "write a CPU profile of Holonomy's last step to this absolute `path`")
 	one     = flag.String("step", "", "take one step, given as `JSON`, in this process")
+
+	deltaPython = flag.String("deltalake-python", "python", "the `program` that can import deltalake")
 )
 
 func main() {
@@ -86,7 +88,8 @@ func compareAll(ctx context.Context) (err error) {
 		}
 	}()
 	fmt.Printf("%s, %d cores, medians of %d rounds\n\n", runtime.Version(), runtime.GOMAXPROCS(0), *rounds)
-	fmt.Println("| Work | Program | Seconds | Time against the first | Peak MiB | File MB |\n| --- | --- | --- | --- | --- | --- |")
+	fmt.Println("| Work | Program | Seconds | Time against the first | Peak MiB | File MB | Note |")
+	fmt.Println("| --- | --- | --- | --- | --- | --- | --- |")
 	for _, c := range comparisons() {
 		if wanted.MatchString(c.name) {
 			if err := b.compare(ctx, c); err != nil {
@@ -114,7 +117,7 @@ func (b *bench) compare(ctx context.Context, c comparison) error {
 				s.Who, s.Do = "pyarrow", "verify"
 				_, err = b.take(ctx, s)
 			}
-			if err == nil && s.Do == "job" && m.PeakKiB >= jobPeakKiB {
+			if err == nil && tookTooMuchMemory(s, m) {
 				err = fmt.Errorf("%s took %d MiB", s.Label, m.PeakKiB>>10)
 			}
 			if err != nil {
@@ -136,13 +139,20 @@ func (b *bench) compare(ctx context.Context, c comparison) error {
 		if s.Do == "write" {
 			size = fmt.Sprint(runs[i][0].FileBytes / 1e6)
 		}
-		fmt.Printf("| %s | %s | %.2f | %.2f | %.0f | %s |\n", c.name, s.Label,
+		fmt.Printf("| %s | %s | %.2f | %.2f | %.0f | %s | %s |\n", c.name, s.Label,
 			median(func(m, _ measurement) float64 { return m.Seconds }),
 			median(func(m, first measurement) float64 { return m.Seconds / first.Seconds }),
-			median(func(m, _ measurement) float64 { return float64(m.PeakKiB) / 1024 }), size)
+			median(func(m, _ measurement) float64 { return float64(m.PeakKiB) / 1024 }), size, runs[i][0].Note)
 		c.name = ""
 	}
 	return nil
+}
+
+func tookTooMuchMemory(s step, m measurement) bool {
+	if s.Do == "plan" && s.Who == "" {
+		return m.PeakKiB >= planPeakKiB
+	}
+	return s.Do == "job" && m.PeakKiB >= jobPeakKiB
 }
 
 // take runs a step with the default settings, whatever the user has configured.
@@ -156,7 +166,11 @@ func (b *bench) take(ctx context.Context, s step) (m measurement, err error) {
 	text, _ := json.Marshal(s) // strings always encode
 	command := exec.CommandContext(ctx, "bench", "-step", string(text))
 	if s.Who != "" {
-		command = exec.CommandContext(ctx, "python", "-I", "-c", peers, string(text))
+		python := "python"
+		if s.Who == "deltalake" {
+			python = *deltaPython
+		}
+		command = exec.CommandContext(ctx, python, "-I", "-c", peers, string(text))
 	}
 	command.Dir, command.Stderr = b.dir, os.Stderr
 	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.dir, "HOLONOMY_KMS_PROVIDER=local"}

@@ -50,6 +50,7 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 		return m, err
 	}
 	var batches []arrow.RecordBatch
+	var planned time.Time
 	switch s.Do {
 	case "write":
 		var result *app.WriteResult
@@ -58,8 +59,12 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 		}
 	case "land":
 		err = land(ctx, engine, rules, s)
-	case "job":
+	case "job", "load":
 		err = runJob(ctx, engine, rules, s)
+	case "spoil":
+		err = spoilOtherDays(s.File)
+	case "plan":
+		planned, m.Note, err = planAndRead(ctx, engine, s)
 	case "split":
 		err = eachBatch(s.Shape, func(i int, batch arrow.RecordBatch) error {
 			_, err := engine.Write(ctx, batch, fmt.Sprintf("%s%04d.parquet", s.File, i), app.WriteOptions{Contract: rules})
@@ -70,11 +75,17 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 	}
 	err = errors.Join(err, engine.Close())
 	m.Seconds = time.Since(start).Seconds()
+	if s.Do == "plan" {
+		m.Seconds = planned.Sub(start).Seconds()
+	}
 	pprof.StopCPUProfile()
 	status, _ := os.ReadFile("/proc/self/status") // unlike rusage, it leaves out the parent's memory
 	m.PeakKiB, _ = strconv.ParseInt(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 10, 64)
 	if err == nil && s.Do == "read" {
 		err = verify(s.Shape, s.Columns, batches)
+	}
+	if err == nil && s.Table != "" {
+		m.Note, err = countCommits(s)
 	}
 	return m, err
 }

@@ -1,4 +1,4 @@
-"""Takes one step of the benchmark with PyArrow or Polars, and prints what it cost."""
+"""Takes one step of the benchmark with PyArrow, Polars or deltalake, and prints what it cost."""
 
 import base64
 import json
@@ -128,6 +128,14 @@ def with_polars() -> Callable[[], Any]:
     return work
 
 
+def with_deltalake() -> Callable[[], list[str]]:
+    """Finds a partition's files in the log, and opens none."""
+    from deltalake import DeltaTable
+
+    column, operator, value = step["where"].split()
+    return lambda: DeltaTable(path).file_uris([(column, operator, value)])
+
+
 def verify(batches: Iterator[pa.RecordBatch]) -> None:
     want, done = original(), 0
     for batch in batches:
@@ -140,13 +148,15 @@ def verify(batches: Iterator[pa.RecordBatch]) -> None:
 
 def measure() -> dict[str, float]:
     with_pyarrow = pyarrow_write if step["do"] == "write" else pyarrow_read
-    work = with_polars() if step["who"] == "polars" else with_pyarrow()
+    work = {"pyarrow": with_pyarrow, "polars": with_polars, "deltalake": with_deltalake}[step["who"]]()
     start = time.perf_counter()
     result = work()
     seconds = time.perf_counter() - start
     (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     if step["do"] == "read":
         verify((result.to_arrow() if step["who"] == "polars" else result).to_batches())
+    if step["do"] == "plan":
+        assert len(result) == step["sources"]
     return {"seconds": seconds, "peak_kib": int(peak), "file_bytes": files.get_file_info(path).size or 0}
 
 

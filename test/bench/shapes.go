@@ -161,6 +161,10 @@ func regular() kind {
 		cycle("the parcel was left at the front door", "the parcel was handed to a neighbour").named("note"))
 }
 
+func daily() kind {
+	return structOf(serial().named("id"), upTo(days).named("day"), amount(500).named("price"), email().named("email"))
+}
+
 var shapes = map[string]struct {
 	row             func() kind
 	rows, batchRows int64
@@ -172,6 +176,8 @@ var shapes = map[string]struct {
 	"small":    {orders, 1_000_000, 1000}, // a file for each batch
 	"regular":  {regular, 3_000_000, 1 << 16},
 	"single":   {orders, 300_000, 1},
+	"tiny":     {orders, 100, 100},
+	"daily":    {daily, 10_000, 10_000},
 }
 
 // generate writes a shape's Arrow file and its contract.

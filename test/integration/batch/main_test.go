@@ -7,6 +7,7 @@ package batch_test
 import (
 	"bytes"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,9 +18,23 @@ import (
 	"time"
 
 	"github.com/holonomy-go/holonomy/internal/testenv"
+	"github.com/holonomy-go/holonomy/test/internal/seaweed"
 )
 
-func TestMain(m *testing.M) { os.Exit(testenv.Run(m)) }
+var store *seaweed.Server
+
+func TestMain(m *testing.M) {
+	var err error
+	store, err = seaweed.Start(bucket)
+	if err != nil {
+		log.Fatal(err)
+	}
+	code := testenv.Run(m)
+	if err := store.Stop(); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(code)
+}
 
 const (
 	// marker is in every row, good or bad.
@@ -35,10 +50,12 @@ const (
 type site struct {
 	*testing.T
 	dir string
+	targetKind
 }
 
-func newSite(t *testing.T) *site {
-	s := &site{t, t.TempDir()}
+func newSite(t *testing.T, kind targetKind) *site {
+	s := &site{t, t.TempDir(), kind}
+	t.Setenv("AWS_ENDPOINT_URL", "http://"+store.Address)
 	t.Setenv("HOLONOMY_KMS_PROVIDER", "local")
 	t.Setenv("HOLONOMY_KMS_KEYRING", filepath.Join(s.dir, "keyring"))
 	t.Setenv("HOLONOMY_AUDIT_FILE", filepath.Join(s.dir, "audit.jsonl"))
@@ -75,11 +92,15 @@ func orders(n int) string {
 	return text
 }
 
-// job writes a job file, whose output goes below root, and returns its name.
-func (s *site) job(source, root string) string {
-	name := filepath.Base(root) + ".yaml"
+// job writes a job file, whose output goes below root, and returns its name. Each extra is a key with its value.
+func (s *site) job(source, root string, extras ...string) string {
+	name := root + ".yaml"
+	keys := append([]string{"on_invalid: quarantine"}, extras...)
+	if s.isTable {
+		keys = append(keys, "table: delta")
+	}
 	s.write(name, fmt.Sprintf(`jobs: [{name: orders, source: %q, target: "%s/orders/", contract: orders.json,
-  partition_by: [country], on_invalid: quarantine, quarantine: "%[2]s/bad/"}]`, source, root))
+  partition_by: [country], quarantine: "%[2]s/bad/", %s}]`, source, s.at(root), strings.Join(keys, ", ")))
 	return name
 }
 
@@ -138,11 +159,17 @@ func (s *site) run(code int, program string, args ...string) string {
 	return s.expect(code, s.start(program, args...))
 }
 
+func (s *site) read(dataset string, flags ...string) (rows []string) {
+	s.Helper()
+	args := append([]string{"read", s.at(dataset), "--format", "jsonl"}, flags...)
+	return slices.Collect(strings.Lines(s.run(0, "holonomy", args...)))
+}
+
 // rows returns the sorted rows of the dataset and of the quarantine, having checked how many there are.
 func (s *site) rows(root string, sources int) (all []string) {
 	s.Helper()
 	for dir, each := range map[string]int{"/orders/": rowsEach - badRowsEach, "/bad/": badRowsEach} {
-		lines := slices.Collect(strings.Lines(s.run(0, "holonomy", "read", root+dir, "--format", "jsonl")))
+		lines := s.read(root + dir)
 		if len(lines) != sources*each {
 			s.Fatalf("%s has %d rows, want %d", root+dir, len(lines), sources*each)
 		}

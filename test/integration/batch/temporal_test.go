@@ -23,7 +23,6 @@ import (
 
 	"github.com/holonomy-go/holonomy/adapters/temporal"
 	"github.com/holonomy-go/holonomy/test/internal/proxy"
-	"github.com/holonomy-go/holonomy/test/internal/seaweed"
 )
 
 func (s *site) await(what string, p *process, done func() bool) {
@@ -79,7 +78,7 @@ func (s *site) history(c client.Client, workflowID string) (takenOver int) {
 			takenOver++
 		}
 	}
-	if !bytes.Contains(all, []byte("s3://lake/landing/000.csv")) {
+	if !bytes.Contains(all, []byte("/landing/000.csv")) {
 		s.Error("the history's payloads are not legible, so a search of them proves nothing")
 	}
 	if bytes.Contains(bytes.ToLower(all), []byte(marker)) {
@@ -89,42 +88,52 @@ func (s *site) history(c client.Client, workflowID string) (takenOver int) {
 }
 
 func TestAKilledWorkerChangesNoRow(t *testing.T) {
+	c := newSite(t, directoryOnDisk).startTemporal()
+	for _, kind := range []targetKind{directoryInStore, tableOnDisk, tableInStore} {
+		t.Run(kind.name, func(t *testing.T) { newSite(t, kind).killAWorker(c) })
+	}
+}
+
+func (s *site) killAWorker(c client.Client) {
 	const sources = 40
-	s := newSite(t)
-	store, err := seaweed.Start("lake")
-	s.ok(err)
-	t.Cleanup(func() { s.ok(store.Stop()) })
+	t := s.T
+	prefix := s.prefix() + "landing/"
+	landing := "s3://" + bucket + "/" + prefix
 	land := func(name, text string) {
-		must(store.Client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: new("lake"), Key: new("landing/" + name), Body: strings.NewReader(text)}))
+		object := &s3.PutObjectInput{Bucket: new(bucket), Key: new(prefix + name), Body: strings.NewReader(text)}
+		must(store.Client.PutObject(t.Context(), object))
 	}
 	for n := range sources {
 		land(fmt.Sprintf("%03d.csv", n), orders(n))
 	}
-	c := s.startTemporal()
+	worker := []string{"worker"}
+	if !s.inStore {
+		worker = append(worker, "--allow-dir", s.dir)
+	}
 
 	// The doomed worker's requests are slow, so that it is in the middle of its sources when it dies.
 	slow := proxy.Start(t, store.Address)
 	slow.SetDelay(20 * time.Millisecond)
 	t.Setenv("AWS_ENDPOINT_URL", slow.URL)
-	doomed := s.start("holonomy-temporal", "worker")
+	doomed := s.start("holonomy-temporal", worker...)
 	t.Setenv("AWS_ENDPOINT_URL", "http://"+store.Address)
-	s.run(0, "holonomy", "run", s.job("s3://lake/landing/", "s3://lake/local"))
-	want := s.rows("s3://lake/local", sources)
+	s.run(0, "holonomy", "run", s.job(landing, "local"))
+	want := s.rows("local", sources)
 
-	job := s.job("s3://lake/landing/", "s3://lake/spread")
+	job := s.job(landing, "spread")
 	submit := s.start("holonomy-temporal", "submit", job, "--json", "--heartbeat-timeout", "3s")
 	s.await("the first worker to publish a file", submit, func() bool {
-		return len(must(store.Client.ListObjectsV2(t.Context(), &s3.ListObjectsV2Input{Bucket: new("lake"), Prefix: new("spread/orders/country=")})).Contents) > 0
+		return s.count("spread/orders/country=*/part-*") > 0
 	})
 	slow.SetDelay(500 * time.Millisecond)
-	survivor := s.start("holonomy-temporal", "worker")
+	survivor := s.start("holonomy-temporal", worker...)
 	s.await("both workers to be at work", submit, func() bool {
-		return len(must(store.Client.ListObjectsV2(t.Context(), &s3.ListObjectsV2Input{Bucket: new("lake"), Prefix: new("spread/bad/part-")})).Contents) >= sources/4
+		return s.count("spread/bad/part-*") >= sources/4
 	})
 	doomed.kill()
 
 	got := s.summary(0, submit)
-	s.sameRows("s3://lake/spread", want)
+	s.sameRows("spread", want)
 	if totals := got.Jobs[0]; totals.Loaded+totals.Skipped != sources || totals.RowsWritten != totals.Loaded*(rowsEach-badRowsEach) || totals.RowsQuarantined != totals.Loaded*badRowsEach {
 		t.Errorf("got the totals %+v", totals)
 	}
@@ -145,10 +154,12 @@ func TestAKilledWorkerChangesNoRow(t *testing.T) {
 		}
 		land("001.csv", orders(1))
 	}
-	s.sameRows("s3://lake/spread", want)
+	s.sameRows("spread", want)
 
-	s.run(2, "holonomy-temporal", "submit", s.job(slow.URL+"/lake/landing/", "s3://lake/refused"))
-	s.run(2, "holonomy-temporal", "submit", s.job("orders.json", "s3://lake/refused"))
+	s.run(2, "holonomy-temporal", "submit", s.job(slow.URL+"/lake/landing/", "refused"))
+	if s.inStore { // so the workers have no local directory
+		s.run(2, "holonomy-temporal", "submit", s.job("orders.json", "refused"))
+	}
 	s.ok(survivor.Process.Signal(syscall.SIGTERM))
 	s.expect(0, survivor)
 }

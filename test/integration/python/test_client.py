@@ -54,12 +54,15 @@ def test_read_options():
         holonomy.read("d", assumed_role="admin")
 
 
-def test_a_table_is_read_only_as_files():
+@pytest.mark.parametrize(
+    ("kind", "mark"), [("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/hoodie.properties")]
+)
+def test_a_table_of_another_format_is_read_only_as_files(kind, mark):
     holonomy.write(users(1, 2), "t/a.parquet", contract_json=CONTRACT)
-    Path("t/_delta_log").mkdir()
-    Path("t/_delta_log/00000000000000000000.json").write_text("{}")
+    Path("t", mark).parent.mkdir()
+    Path("t", mark).write_text("{}")
     for call in holonomy.read, holonomy.scan:
-        with pytest.raises(holonomy.HolonomyError, match="Delta"):
+        with pytest.raises(holonomy.HolonomyError, match=kind):
             call("t")
     assert holonomy.read("t", as_files=True).to_pylist() == users(1, 2).to_pylist()
     assert holonomy.scan("t", as_files=True).read_all().to_pylist() == users(1, 2).to_pylist()
