@@ -86,7 +86,7 @@ func inferColumns(op *operation, src Source, format source.Format) ([]contract.C
 		return nil, err
 	}
 	var columns []contract.Column
-	var warnings []string
+	var warnings []error
 	done := make(chan error, 1)
 	go func() {
 		done <- parallel.Try(func() (err error) {
@@ -99,7 +99,7 @@ func inferColumns(op *operation, src Source, format source.Format) ([]contract.C
 		return nil, fmt.Errorf("reading %s: %w", src.name(), err)
 	}
 	for _, warning := range warnings {
-		op.warn(warning)
+		op.warnOf(warning)
 	}
 	return columns, nil
 }

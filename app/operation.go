@@ -11,6 +11,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/rules"
 	"github.com/holonomy-go/holonomy/internal/disk"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -128,9 +129,20 @@ func (op *operation) verifyCaller(verifier ports.TokenVerifier) (err error) {
 }
 
 // warn passes over an empty message.
-func (op *operation) warn(message string) {
+func (op *operation) warn(message string) { op.logWarning(message) }
+
+// warnOf gives a warning with its remedies, if it has any.
+func (op *operation) warnOf(warning error) {
+	var attrs []any
+	if remedies := remedy.Of(warning); remedies != "" {
+		attrs = []any{remedy.LogKey, remedies}
+	}
+	op.logWarning(warning.Error(), attrs...)
+}
+
+func (op *operation) logWarning(message string, attrs ...any) {
 	if message != "" && !op.quiet.Load() {
-		op.logger.WarnContext(op.ctx, message)
+		op.logger.WarnContext(op.ctx, message, attrs...)
 	}
 }
 

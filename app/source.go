@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -97,7 +98,7 @@ func (e *Engine) openSource(op *operation, r sourceRequest) (*input.Input, error
 		return nil, err
 	}
 	opts := r.textOptions()
-	opts.Warn = func(warning string) { op.warn(r.name() + ": " + warning) }
+	opts.Warn = func(warning error) { op.warnOf(fmt.Errorf("%s: %w", r.name(), warning)) }
 	return input.FromFile(op.ctx, r.name(), at, func(ctx context.Context) (source.Reader, error) {
 		return source.Open(content(ctx), format, r.contract, opts, budget.Allocator(ctx, e.config.Allocator))
 	}), nil

@@ -20,8 +20,8 @@ import (
 const module = "github.com/holonomy-go/holonomy"
 
 // A rule says what the packages in and below dir may import, besides the
-// standard library and each other. Each name stands for a whole tree, and one
-// with no dot is a directory of this module.
+// standard library, internal/remedy and each other. Each name stands for a whole
+// tree, and one with no dot is a directory of this module.
 type rule struct {
 	dir     string
 	allowed []string
@@ -69,6 +69,7 @@ var rules = []rule{
 	}},
 	{"internal/jobfile", []string{"app", "ports", "internal/config"}},
 	{"internal/disk", []string{"ports"}},
+	{"internal/remedy", nil},
 	{"internal/testenv", nil},
 	{"internal/oidctest", nil},
 	{"internal/kmstest", []string{"ports", "cloud.google.com/go/kms", "google.golang.org"}},
@@ -99,6 +100,9 @@ func mayImport(dir, imported string) bool {
 	i := slices.IndexFunc(rules, func(r rule) bool { return r.root(dir) != "" })
 	if i < 0 || imported == "C" {
 		return false
+	}
+	if imported == module+"/internal/remedy" {
+		return true
 	}
 	return !isOutside(imported) || slices.ContainsFunc(append([]string{rules[i].root(dir)}, rules[i].allowed...), func(tree string) bool {
 		return tree == "*" || within(imported, tree) || within(imported, module+"/"+tree)

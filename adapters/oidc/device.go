@@ -56,7 +56,8 @@ func (l *Login) authorise(ctx context.Context, s *session, m *metadata, prompt f
 	ctx = gooidc.ClientContext(ctx, client)
 	device, err := flow.DeviceAuth(ctx, params...)
 	if err != nil {
-		return nil, grantError(err, m.DeviceURL, "start a login", "check that auth.client_id names a public client that may use the device flow")
+		return nil, grantError(err, m.DeviceURL, "start a login",
+			errors.New("check that auth.client_id names a public client that may use the device flow"))
 	}
 	device.Interval = min(max(device.Interval, 0), 60) // oauth2 panics on one that is negative or overflows
 	page := device.VerificationURIComplete
@@ -71,9 +72,9 @@ func (l *Login) authorise(ctx context.Context, s *session, m *metadata, prompt f
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case errors.Is(err, context.DeadlineExceeded) && !device.Expiry.IsZero() && l.config.now().After(device.Expiry):
-		return nil, ports.Errorf(ports.ErrDenied, "the code expired before it was entered; %s", logInAgain)
+		return nil, ports.Errorf(ports.ErrDenied, "the code expired before it was entered; %w", errLogInAgain)
 	}
-	return nil, grantError(err, m.TokenURL, "log you in", logInAgain)
+	return nil, grantError(err, m.TokenURL, "log you in", errLogInAgain)
 }
 
 // scopes asks for a refresh token and for the claims that name principals,
@@ -100,12 +101,12 @@ var errorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
 
 // grantError gives only the code of an issuer's refusal, since the description
 // may quote the refresh token.
-func grantError(err error, address, action, next string) error {
+func grantError(err error, address, action string, next error) error {
 	if e, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		status := e.Response.StatusCode
 		outage := status >= 500 || status == http.StatusTooManyRequests || e.ErrorCode == "temporarily_unavailable" || e.ErrorCode == "server_error"
 		if !outage && errorCode.MatchString(e.ErrorCode) {
-			return ports.Errorf(ports.ErrDenied, "the issuer refused to %s (%s); %s", action, e.ErrorCode, next)
+			return ports.Errorf(ports.ErrDenied, "the issuer refused to %s (%s); %w", action, e.ErrorCode, next)
 		}
 		err = errors.New(e.Response.Status)
 	}

@@ -18,13 +18,19 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/holonomy-go/holonomy/adapters/internal/statefile"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
 const (
 	// refreshMargin keeps a token from expiring on its way to being verified.
 	refreshMargin = 30 * time.Second
-	logInAgain    = "run 'holonomy auth login' again"
+)
+
+// The next steps, with which an error ends.
+var (
+	errLogInAgain = remedy.New("log in again", remedy.LogIn)
+	errLogInOrOut = remedy.New("log in again, or log out", remedy.LogInOrOut)
 )
 
 // A Login is a user's stored login to one issuer, and a [ports.TokenSource].
@@ -99,7 +105,7 @@ func (l *Login) Token(ctx context.Context) (string, error) {
 	case s.validAt(l.config.now()): // an outage does not cut its last seconds short
 		return s.Token, nil
 	}
-	return "", cmp.Or(err, ports.Errorf(ports.ErrDenied, "the login to %s has expired; %s", s.Issuer, logInAgain))
+	return "", cmp.Or(err, ports.Errorf(ports.ErrDenied, "the login to %s has expired; %w", s.Issuer, errLogInAgain))
 }
 
 func (l *Login) due(s *session) bool {
@@ -109,7 +115,7 @@ func (l *Login) due(s *session) bool {
 func (l *Login) refresh(ctx context.Context, s *session) error {
 	granted, err := s.flow().TokenSource(gooidc.ClientContext(ctx, client), &oauth2.Token{RefreshToken: s.RefreshToken}).Token()
 	if err != nil {
-		return cmp.Or(ctx.Err(), grantError(err, s.TokenURL, "renew the login", logInAgain+", or 'holonomy auth logout'"))
+		return cmp.Or(ctx.Err(), grantError(err, s.TokenURL, "renew the login", errLogInOrOut))
 	}
 	s.take(granted)
 	return l.save(s)
@@ -139,7 +145,8 @@ func (l *Login) load() (*session, error) {
 	}
 	var s session
 	if json.Unmarshal(data, &s) != nil || s.Issuer != l.config.Issuer {
-		return nil, ports.Errorf(ports.ErrDenied, "%s does not hold a login to %s; %s", l.path, l.config.Issuer, logInAgain)
+		return nil, ports.Errorf(ports.ErrDenied,
+			"%s does not hold a login to %s; %w", l.path, l.config.Issuer, errLogInAgain)
 	}
 	return &s, nil
 }

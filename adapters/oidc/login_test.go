@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holonomy-go/holonomy/internal/oidctest"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -106,7 +107,10 @@ func TestAFailedRefresh(t *testing.T) {
 	s.Redirecting.Store(false)
 	s.Refusing.Store(true)
 	_, err = l.Token(t.Context())
-	wantError(t, err, ports.ErrDenied, "(invalid_grant); run 'holonomy auth login'")
+	wantError(t, err, ports.ErrDenied, "(invalid_grant); log in again")
+	if got := remedy.Of(err); got != remedy.Set(remedy.LogInOrOut) {
+		t.Errorf("got the remedies %q", got)
+	}
 }
 
 func TestALoginStaysWithItsIssuer(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	gooidc "github.com/coreos/go-oidc/v3/oidc"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -95,7 +96,7 @@ func (v *Verifier) Verify(ctx context.Context, token string) ([]byte, error) {
 	case isExpired && expired.Expiry.IsZero():
 		return nil, denied("has no expiry; get one that has")
 	case isExpired:
-		return nil, denied("has expired; get a new one, as with 'holonomy auth login'")
+		return nil, remedy.With(denied("has expired; get a new one, as by logging in"), remedy.LogIn)
 	case err != nil && !signature.made:
 		return nil, denied("is not a JWT with an RSA, ECDSA or Ed25519 signature; get one from the issuer")
 	case err != nil:

@@ -12,6 +12,7 @@ import (
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
 	"github.com/holonomy-go/holonomy/domain/identity"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -71,7 +72,11 @@ func forHistory(err error) error {
 		heading, _, _ := strings.Cut(report.Error(), "\n")
 		text = strings.TrimSuffix(text, heading) + report.Summary()
 	}
-	return sdk.NewApplicationErrorWithOptions(clip(identity.Scrub(text)), found.name, sdk.ApplicationErrorOptions{NonRetryable: !found.canPass})
+	opts := sdk.ApplicationErrorOptions{NonRetryable: !found.canPass}
+	if remedies := remedy.Of(err); remedies != "" {
+		opts.Details = []any{remedies}
+	}
+	return sdk.NewApplicationErrorWithOptions(clip(identity.Scrub(text)), found.name, opts)
 }
 
 // describe reads an activity's error.
@@ -83,6 +88,16 @@ func describe(err error) (kind, text string) {
 		return failure.Type(), clip(failure.Message())
 	}
 	return otherKind, clip(err.Error())
+}
+
+// remediesOf reads those of an activity's error.
+func remediesOf(err error) remedy.Set {
+	var remedies remedy.Set
+	failure, ok := errors.AsType[*sdk.ApplicationError](err)
+	if ok && failure.HasDetails() {
+		_ = failure.Details(&remedies) // the text has the next step too
+	}
+	return remedies
 }
 
 func restore(name, text string) error {

@@ -18,6 +18,7 @@ import (
 	sdk "go.temporal.io/sdk/temporal"
 
 	"github.com/holonomy-go/holonomy/app/batch"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -43,6 +44,8 @@ type Failure struct {
 	Source string `json:"source"`
 	Kind   string `json:"kind"`
 	Error  string `json:"error"`
+	// Remedies is what Error advises, for a command to word with a job's keys.
+	Remedies remedy.Set `json:"remedies,omitempty"`
 }
 
 // Submit runs jobs and waits for them. If a job cannot be planned, nothing is
@@ -80,10 +83,11 @@ func conclude(get func(result any) error) (summary *Summary, err error) {
 	if !ok {
 		return summary, err
 	}
+	var remedies remedy.Set
 	if failure.HasDetails() {
-		if err := failure.Details(&summary); err != nil {
+		if err := failure.Details(&summary, &remedies); err != nil {
 			return nil, fmt.Errorf("reading the summary: %w", err)
 		}
 	}
-	return summary, restore(failure.Type(), failure.Message())
+	return summary, remedy.With(restore(failure.Type(), failure.Message()), remedies.List()...)
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/holonomy-go/holonomy"
 	"github.com/holonomy-go/holonomy/app/batch"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/internal/testenv"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -155,6 +156,23 @@ func TestAnErrorKeepsItsKindAndOneShortLine(t *testing.T) {
 	}
 	if _, text := describe(forHistory(errors.New("the plugin died\nits stderr"))); text != "the plugin died" {
 		t.Errorf("got %q", text)
+	}
+}
+
+func TestRemediesReachWhoeverSubmits(t *testing.T) {
+	job := batch.Job{Name: "a", Source: "s3://in/*", Target: "s3://out/"}
+	report := &contract.ViolationError{Violations: []contract.Violation{
+		{Column: "a", Remedies: remedy.Set(remedy.DateFormat)}, {Column: "b", Remedies: remedy.Set(remedy.NullWord)},
+	}}
+	summary, _, _ := execute(t, fake([]string{"s3://in/a"}, func(string) error { return report }), job)
+	if got := summary.Failures[0].Remedies; got != "date_format null_word" {
+		t.Errorf("a source has the remedies %q", got)
+	}
+
+	job.Source = filepath.Join(t.TempDir(), "a.csv")
+	summary, _, err := execute(t, fake(nil, nil), job)
+	if summary != nil || remedy.Of(err) != remedy.Set(remedy.AllowDir) {
+		t.Errorf("got %v, and %v with the remedies %q", summary, err, remedy.Of(err))
 	}
 }
 

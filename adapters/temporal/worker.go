@@ -16,6 +16,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app"
 	"github.com/holonomy-go/holonomy/app/batch"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -169,7 +170,10 @@ func (a *activities) admit(job batch.Job, source string) error {
 		case at.Scheme == "http" || at.Scheme == "https":
 			return ports.Errorf(ports.ErrInvalid, "a worker refuses %s, whose host would see its credentials; write s3://bucket/key, and give the worker a storage.endpoint", at)
 		case at.Scheme == "file" && !slices.ContainsFunc(a.dirs, func(dir ports.Location) bool { return strings.HasPrefix(at.Join("").Path, dir.Path) }):
-			return ports.Errorf(ports.ErrInvalid, "%s is not in a directory that this worker allows; use an object store, or start the workers with --allow-dir", at.FilePath())
+			err := ports.Errorf(ports.ErrInvalid,
+				"%s is not in a directory that this worker allows; "+
+					"use an object store, or start the workers with that directory allowed", at.FilePath())
+			return remedy.With(err, remedy.AllowDir)
 		}
 	}
 	return nil
@@ -194,6 +198,9 @@ func attend(ctx context.Context, work func() error, details ...any) error {
 	err := work()
 	if err == nil {
 		return nil
+	}
+	if remedies := remedy.Of(err); remedies != "" {
+		details = append(details, remedy.LogKey, remedies)
 	}
 	activity.GetLogger(ctx).Warn(err.Error(), details...)
 	// A worker that is stopping must leave its sources to another, however the interruption showed.

@@ -143,7 +143,10 @@ func (r *run) load(ctx workflow.Context, p page) {
 		if errs[i] != nil {
 			if o.Status = batch.Failed; len(r.Summary.Failures) < maxFailures {
 				kind, text := describe(errs[i])
-				r.Summary.Failures = append(r.Summary.Failures, Failure{clip(totals.Job), clip(string(p.Sources[i])), kind, text})
+				r.Summary.Failures = append(r.Summary.Failures, Failure{
+					Job: clip(totals.Job), Source: clip(string(p.Sources[i])),
+					Kind: kind, Error: text, Remedies: remediesOf(errs[i]),
+				})
 			}
 		}
 		totals.Add(o)
@@ -162,14 +165,11 @@ func (r *run) end() (*Summary, error) {
 	return nil, sdk.NewNonRetryableApplicationError(fmt.Sprintf("%d of %d sources failed", failed, total), r.Summary.Failures[0].Kind, nil, r.Summary)
 }
 
-// stop ends a run whose sources cannot be listed, with the summary so far.
+// stop ends a run whose sources cannot be listed, with the summary so far, which may be nil.
 func (r *run) stop(ctx workflow.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	kind, text := describe(err)
-	if r.Summary == nil {
-		return sdk.NewNonRetryableApplicationError(text, kind, nil)
-	}
-	return sdk.NewNonRetryableApplicationError(text, kind, nil, r.Summary)
+	return sdk.NewNonRetryableApplicationError(text, kind, nil, r.Summary, remediesOf(err))
 }

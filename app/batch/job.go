@@ -7,6 +7,7 @@ package batch
 
 import (
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -77,6 +78,8 @@ type Outcome struct {
 	RowsQuarantined int64  `json:"rows_quarantined"`
 	Files           int    `json:"files"`
 	Error           string `json:"error,omitempty"`
+	// Remedies is what Error advises, for a command to word with a job's keys.
+	Remedies remedy.Set `json:"-"`
 }
 
 // Totals count a job's sources, and the rows of those that one run loaded.

@@ -9,6 +9,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/probe"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -69,6 +70,7 @@ func (l *Loader) Load(ctx context.Context, job Job, source string) (Outcome, err
 	})
 	if err != nil {
 		outcome.Error = err.Error()
+		outcome.Remedies = remedy.Of(err)
 	}
 	return outcome, err
 }

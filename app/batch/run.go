@@ -8,6 +8,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app"
 	"github.com/holonomy-go/holonomy/app/internal/budget"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // memoryBudget is shared by the sources that are loaded together.
@@ -108,3 +109,6 @@ type failures struct {
 
 func (f *failures) Error() string { return fmt.Sprintf("%d of %d sources failed", f.failed, f.total) }
 func (f *failures) Unwrap() error { return f.first }
+
+// Remedies are left to the report too.
+func (f *failures) Remedies() remedy.Set { return "" }

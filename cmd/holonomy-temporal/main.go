@@ -59,7 +59,7 @@ temporal command, by the TEMPORAL_* variables or a profile in temporal.toml.`,
 	if err != nil && !c.started {
 		err = console.Misused(command, err)
 	}
-	return console.Report(stderr, root.Name(), err, ctx.Err() != nil)
+	return console.Report(stderr, root.Name(), console.JobHints(), err, ctx.Err() != nil)
 }
 
 func (c *cli) dial(ctx context.Context, logger *slog.Logger) (client.Client, error) {

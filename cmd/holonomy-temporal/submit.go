@@ -48,7 +48,7 @@ func (c *cli) submit(ctx context.Context, path string, opts temporal.SubmitOptio
 		return ports.Errorf(ports.ErrInvalid, "%s sets %s, but workers take no configuration from a job; move that to the workers' own",
 			path, strings.Join(file.Configured, ", "))
 	}
-	connection, err := c.dial(ctx, console.Warnings(c.stderr))
+	connection, err := c.dial(ctx, console.Warnings(c.stderr, console.JobHints()))
 	if err != nil {
 		return err
 	}
@@ -73,16 +73,32 @@ func (c *cli) submit(ctx context.Context, path string, opts temporal.SubmitOptio
 		unlisted += t.Failed
 	}
 	for _, f := range summary.Failures {
-		console.Failed(c.stderr, f.Source, f.Error)
+		console.Failed(c.stderr, f.Source, f.Error, f.Remedies)
 	}
 	if unlisted > 0 {
 		console.Say(c.stderr, "and %d more, which the workers have logged", unlisted)
 	}
 	if asJSON {
-		return cmp.Or(err, console.JSON(c.stdout, struct {
-			Workflow string `json:"workflow_id"`
-			*temporal.Summary
-		}{workflowID, summary}))
+		return cmp.Or(err, console.JSON(c.stdout, hintedSummary(workflowID, summary)))
 	}
 	return cmp.Or(err, console.Tabulate(c.stderr, summary.Jobs))
+}
+
+// hintedSummary is the JSON form of a run.
+func hintedSummary(workflowID string, summary *temporal.Summary) any {
+	type hinted struct {
+		temporal.Failure
+		Hints []string `json:"hints,omitempty"`
+	}
+	failures := []hinted{}
+	for _, f := range summary.Failures {
+		hints := console.JobHints().For(f.Remedies)
+		f.Remedies = "" // the hints stand for them
+		failures = append(failures, hinted{f, hints})
+	}
+	return struct {
+		Workflow string `json:"workflow_id"`
+		*temporal.Summary
+		Failures []hinted `json:"failures"`
+	}{workflowID, summary, failures}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holonomy-go/holonomy"
 	"github.com/holonomy-go/holonomy/adapters/temporal"
+	"github.com/holonomy-go/holonomy/cmd/internal/console"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -49,7 +50,7 @@ func (c *cli) work(ctx context.Context, configFile string, opts temporal.WorkerO
 				`name a key service, or "local" with a kms.keyring that every worker shares`)
 		}
 	}
-	logger := slog.New(slog.NewTextHandler(c.stderr, nil))
+	logger := slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{ReplaceAttr: console.JobHints().ReplaceAttr}))
 	engine, err := holonomy.Open(ctx, holonomy.WithConfigFile(configFile), holonomy.WithLogger(logger))
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ func main() {
 	} else if !c.started && stdout.err() == nil {
 		err = console.Misused(command, err)
 	}
-	code := console.Report(c.stderr, "holonomy", err, ctx.Err() != nil)
+	code := console.Report(c.stderr, "holonomy", c.hints, err, ctx.Err() != nil)
 	if code != 0 && ctx.Err() != nil {
 		console.Say(c.stderr, "hint: each file is written whole or not at all; run the command again to finish")
 	}
@@ -45,6 +45,8 @@ type cli struct {
 	configFile     string
 	// started is set once the arguments are accepted. An error before that is one of usage.
 	started bool
+	// hints are those of the command that has started.
+	hints console.Hints
 }
 
 func (c *cli) root() *cobra.Command {
@@ -95,12 +97,14 @@ type runFunc = func(*cobra.Command, []string) error
 func (c *cli) run(f func(ctx context.Context, args []string) error) runFunc {
 	return func(command *cobra.Command, args []string) error {
 		c.started = true
+		c.hints = console.FlagHints(command)
 		return f(command.Context(), args)
 	}
 }
 
 func (c *cli) options() []holonomy.Option {
-	return []holonomy.Option{holonomy.WithConfigFile(c.configFile), holonomy.WithLogger(console.Warnings(c.stderr))}
+	logger := console.Warnings(c.stderr, c.hints)
+	return []holonomy.Option{holonomy.WithConfigFile(c.configFile), holonomy.WithLogger(logger)}
 }
 
 func (c *cli) withEngine(f func(ctx context.Context, engine *app.Engine, args []string) error) runFunc {

@@ -40,6 +40,7 @@ decimal_mark, null_texts and quoted_empty.`,
   holonomy run jobs.yaml --json > report.json`,
 		Args: console.Takes("JOBFILE"),
 		RunE: c.run(func(ctx context.Context, args []string) error {
+			c.hints = console.JobHints()
 			file, err := holonomy.LoadJobs(args[0])
 			if err != nil {
 				return err
@@ -55,7 +56,7 @@ decimal_mark, null_texts and quoted_empty.`,
 			}
 			c.explainRun(report, opts.DryRun && !asJSON)
 			if asJSON {
-				return cmp.Or(err, console.JSON(c.stdout, report))
+				return cmp.Or(err, console.JSON(c.stdout, c.hintedReport(report)))
 			} else if opts.DryRun {
 				return err
 			}
@@ -65,6 +66,22 @@ decimal_mark, null_texts and quoted_empty.`,
 	command.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show the sources, the contract and the keys, and write nothing")
 	command.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON on standard output")
 	return command
+}
+
+// hintedReport is the JSON form of a run.
+func (c *cli) hintedReport(report *batch.Report) any {
+	type hinted struct {
+		batch.Outcome
+		Hints []string `json:"hints,omitempty"`
+	}
+	sources := []hinted{}
+	for _, o := range report.Sources {
+		sources = append(sources, hinted{o, c.hints.For(o.Remedies)})
+	}
+	return struct {
+		*batch.Report
+		Sources []hinted `json:"sources"`
+	}{report, sources}
 }
 
 // progressBar returns nil unless a person is watching.
@@ -96,7 +113,7 @@ func (c *cli) explainRun(report *batch.Report, inFull bool) {
 	}
 	for _, o := range report.Sources {
 		if o.Status == batch.Failed {
-			console.Failed(c.stderr, o.Source, o.Error)
+			console.Failed(c.stderr, o.Source, o.Error, o.Remedies)
 		}
 	}
 }

@@ -48,7 +48,7 @@ only this user can enter, and its path is printed once it takes calls.`,
 }
 
 func (c *cli) serve(ctx context.Context, parent string) (err error) {
-	logger := slog.New(flight.Warnings(console.Warnings(c.stderr).Handler()))
+	logger := slog.New(flight.Warnings(console.Warnings(c.stderr, c.hints).Handler()))
 	engine, err := holonomy.Open(ctx, append(c.options(), holonomy.WithLogger(logger))...)
 	if err != nil {
 		return err

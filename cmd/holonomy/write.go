@@ -106,16 +106,25 @@ func describeWrite(w io.Writer, r *app.WriteResult) {
 
 // A verdict is the JSON form of a check.
 type verdict struct {
-	Valid      bool                 `json:"valid"`
-	Contract   string               `json:"contract"`
-	Rows       int64                `json:"rows"`
-	Violations []contract.Violation `json:"violations"`
+	Valid      bool        `json:"valid"`
+	Contract   string      `json:"contract"`
+	Rows       int64       `json:"rows"`
+	Violations []violation `json:"violations"`
+}
+
+type violation struct {
+	contract.Violation
+	Hints []string `json:"hints,omitempty"`
 }
 
 // refusal returns err, after printing its violations if JSON is wanted.
 func (c *cli) refusal(err error, asJSON bool) error {
 	if v, ok := errors.AsType[*contract.ViolationError](err); ok && asJSON {
-		_ = console.JSON(c.stdout, verdict{Contract: v.Contract, Rows: v.RowsChecked, Violations: v.Violations}) // err decides the exit code
+		refused := verdict{Contract: v.Contract, Rows: v.RowsChecked}
+		for _, each := range v.Violations {
+			refused.Violations = append(refused.Violations, violation{each, c.hints.For(each.Remedies)})
+		}
+		_ = console.JSON(c.stdout, refused) // err decides the exit code
 	}
 	return err
 }
@@ -147,7 +156,8 @@ func (c *cli) validateCommand() *cobra.Command {
 				return c.refusal(err, asJSON)
 			}
 			if asJSON {
-				return console.JSON(c.stdout, verdict{Valid: true, Contract: result.Contract, Rows: result.Rows, Violations: []contract.Violation{}})
+				valid := verdict{Valid: true, Contract: result.Contract, Rows: result.Rows, Violations: []violation{}}
+				return console.JSON(c.stdout, valid)
 			}
 			console.Say(c.stderr, "Valid: %s checked against contract %q", count(result.Rows, "row"), result.Contract)
 			return nil

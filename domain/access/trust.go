@@ -8,6 +8,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/domain/internal/document"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // Trust checks the policy that is to apply, which may be nil, against the public
@@ -19,8 +20,8 @@ func Trust(p *policy.Policy, key ed25519.PublicKey, now time.Time) (warning stri
 	case key == nil:
 		return "", nil
 	case p == nil:
-		return "", denied("policy.public_key is set, and there is no policy; " +
-			"put a signed one in the registry with 'holonomy policy publish'")
+		err := denied("policy.public_key is set, and there is no policy; put a signed one in the registry")
+		return "", remedy.With(err, remedy.PublishPolicy)
 	}
 	return "", p.Verify(key, now)
 }

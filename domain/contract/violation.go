@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // A Rule is one of the ways in which data can break a contract.
@@ -42,6 +44,8 @@ type Violation struct {
 	Rows []int64 `json:"rows,omitempty"`
 	// Lines are where those rows start, if they came from a text file.
 	Lines []int64 `json:"lines,omitempty"`
+	// Remedies is what Detail advises, for a command to word with its own flags.
+	Remedies remedy.Set `json:"-"`
 }
 
 func (v Violation) String() string {
@@ -99,6 +103,15 @@ func (e *ViolationError) Error() string {
 		fmt.Fprintf(&b, "\n  and %d more", more)
 	}
 	return b.String()
+}
+
+// Remedies returns those of all the violations.
+func (e *ViolationError) Remedies() remedy.Set {
+	var all remedy.Set
+	for _, v := range e.Violations {
+		all = all.Union(v.Remedies)
+	}
+	return all
 }
 
 // Summary is the error without the names of unexpected columns, which come from

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/filter"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -63,7 +64,8 @@ func (p *Policy) Access(held []string, purpose, role string) (*Access, error) {
 	case len(fitting) == 0:
 		return denied("the token holds none of the policy's principals; ask for one of its groups or roles")
 	case len(fitting) > 1:
-		return denied("the token holds several of the policy's principals, %q; choose one with --role, or give a purpose that is bound to one", fitting)
+		return denied("the token holds several of the policy's principals, %q; %w", fitting,
+			remedy.New("choose one as the role, or give a purpose that is bound to one", remedy.Role))
 	}
 	return p.principals[fitting[0]], nil
 }

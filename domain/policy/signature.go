@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -33,7 +34,7 @@ func (p *Policy) Verify(key ed25519.PublicKey, now time.Time) error {
 	signature, err := hex.DecodeString(p.signature)
 	switch {
 	case !p.Signed():
-		return ports.Errorf(ports.ErrDenied, "the policy is not signed; sign it with 'holonomy policy sign'")
+		return remedy.With(ports.Errorf(ports.ErrDenied, "the policy is not signed; sign it"), remedy.SignPolicy)
 	case err != nil || len(key) != ed25519.PublicKeySize || !ed25519.Verify(key, []byte(p.payload), signature):
 		return ports.Errorf(ports.ErrDenied, "the policy's signature does not verify: it has been altered, or was signed with another key")
 	case p.Expired(now):

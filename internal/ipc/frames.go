@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -89,7 +90,9 @@ func (f *frames) firstMetadata() ([]byte, error) {
 	if f.isFile = bytes.HasPrefix(head, []byte(fileMagic)); !f.isFile {
 		// Before Arrow 0.15 a stream began with the bare length of its schema.
 		if n := binary.LittleEndian.Uint32(head); string(head[:4]) != continuation && (n == 0 || n > maxMetadata) {
-			return nil, ports.Errorf(ports.ErrCorrupt, "the input does not begin as an Arrow file or stream does; if it has another format, say --format")
+			err := ports.Errorf(ports.ErrCorrupt,
+				"the input does not begin as an Arrow file or stream does; if it has another format, give that")
+			return nil, remedy.With(err, remedy.Format)
 		}
 		return f.metadata()
 	}

@@ -19,6 +19,7 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -218,12 +219,19 @@ func TestRefusals(t *testing.T) {
 		"footer does not follow":  slices.Concat(file(t, b), file(t, b)),
 		"a dictionary is missing": slices.Concat(p[0], p[2], p[4]),
 		"ends before its schema":  p[4],
-		"say --format":            []byte("id,name\n1,MARKER\n"),
+		"another format":          []byte("id,name\n1,MARKER\n"),
 	} {
 		err := readDamaged(t, data)
 		if !errors.Is(err, ports.ErrCorrupt) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "MARKE") {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAnotherFormatHasItsRemedy(t *testing.T) {
+	err := readDamaged(t, []byte("id,name\n1,MARKER\n"))
+	if got := remedy.Of(err); got != remedy.Set(remedy.Format) {
+		t.Errorf("%v has the remedies %q", err, got)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -36,7 +37,10 @@ func TestAnUploadDiesWithItsPlugin(t *testing.T) {
 			}
 			expectError(t, err, ports.ErrUnavailable, says)
 			if abortErr := upload.Abort(); signal != syscall.SIGTERM {
-				expectError(t, abortErr, ports.ErrUnavailable, "holonomy sweep")
+				expectError(t, abortErr, ports.ErrUnavailable, "a sweep clears it")
+				if got := remedy.Of(abortErr); got != remedy.Set(remedy.Sweep) {
+					t.Errorf("got the remedies %q", got)
+				}
 			} else if abortErr != nil || entries(dir) != 0 {
 				t.Errorf("got %v, with %d files left", abortErr, entries(dir))
 			}

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/plugins/internal/link"
 	"github.com/holonomy-go/holonomy/plugins/proto"
 	"github.com/holonomy-go/holonomy/ports"
@@ -215,7 +216,9 @@ func (u *upload) Abort() error {
 		u.settled = true
 		return nil
 	case isClosed(u.runner.exited):
-		return ports.Errorf(ports.ErrUnavailable, "plugin %s may have left an unfinished upload to %s; 'holonomy sweep' clears it", u.opts.Name, u.at)
+		err := ports.Errorf(ports.ErrUnavailable,
+			"plugin %s may have left an unfinished upload to %s; a sweep clears it", u.opts.Name, u.at)
+		return remedy.With(err, remedy.Sweep)
 	}
 	return err
 }

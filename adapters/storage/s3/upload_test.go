@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -204,7 +205,11 @@ func TestAFailedAbortGivesTheIDAndCanBeRepeated(t *testing.T) {
 	f := newFake(t)
 	f.on("abort", refusing(403, "AccessDenied"))
 	u := f.start(t.Context(), 2500)
-	f.is(u.Abort(), ports.ErrDenied, "upload id1", "s3:AbortMultipartUpload", "sweep")
+	err := u.Abort()
+	f.is(err, ports.ErrDenied, "upload id1", "s3:AbortMultipartUpload", "sweep")
+	if got := remedy.Of(err); got != remedy.Set(remedy.Sweep) {
+		t.Errorf("got the remedies %q", got)
+	}
 	f.on("abort", nil)
 	f.is(u.Abort(), nil)
 	f.is(u.Commit(), errFinished)

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -160,7 +161,8 @@ func (t *target) readMark(ctx context.Context) (mark string, err error) {
 func (w *write) abandon(ctx context.Context) error {
 	if w.id != "" {
 		if err := w.abort(context.WithoutCancel(ctx), w.id); err != nil {
-			return fmt.Errorf("%w; the upload %s is still open and its parts take up storage, so run 'holonomy sweep'", err, w.id)
+			err = fmt.Errorf("%w; the upload %s is still open and its parts take up storage until a sweep", err, w.id)
+			return remedy.With(err, remedy.Sweep)
 		}
 		w.id = ""
 	}

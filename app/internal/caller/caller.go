@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/holonomy-go/holonomy/domain/identity"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -67,8 +68,9 @@ func (c Caller) Verify(ctx context.Context, verifier ports.TokenVerifier) (Calle
 		return c, nil
 	}
 	if c.token == "" {
-		return c, ports.Errorf(ports.ErrDenied,
-			"reading needs a token; run 'holonomy auth login', or set HOLONOMY_JWT or HOLONOMY_CREDENTIAL_FILE")
+		err := ports.Errorf(ports.ErrDenied,
+			"reading needs a token; log in, or set HOLONOMY_JWT or HOLONOMY_CREDENTIAL_FILE")
+		return c, remedy.With(err, remedy.LogIn)
 	}
 	claims, err := verifier.Verify(ctx, c.token)
 	if err != nil {

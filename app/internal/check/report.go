@@ -19,7 +19,8 @@ func (c *Checker) noteFaults(batch source.Batch) map[cell]bool {
 	faulty := map[cell]bool{}
 	for _, f := range batch.Faults {
 		faulty[cell{f.Row, f.Column}] = true
-		c.note(contract.Violation{Column: f.Column, Rule: f.Rule, Detail: f.Detail}, []int{f.Row}, batch.Lines)
+		v := contract.Violation{Column: f.Column, Rule: f.Rule, Detail: f.Detail, Remedies: f.Remedies}
+		c.note(v, []int{f.Row}, batch.Lines)
 	}
 	return faulty
 }

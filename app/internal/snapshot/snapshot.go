@@ -14,6 +14,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -124,8 +125,8 @@ func ofFile(ctx context.Context, client *objects.Client, at ports.Location) (*Sn
 	// A file such as a.csv would otherwise pass for damaged Parquet.
 	format, err := source.Detect(at.Path, "")
 	if err == nil && format != source.Parquet && !parquet.IsMagic(o.Tail[max(0, len(o.Tail)-4):]) {
-		return nil, ports.Errorf(ports.ErrInvalid, "%s is not Parquet; 'holonomy inspect -g' drafts a contract "+
-			"for such a file, and 'holonomy write' converts it", at)
+		err := ports.Errorf(ports.ErrInvalid, "%s is not Parquet; to convert it, give it a contract and write it", at)
+		return nil, remedy.With(err, remedy.ConvertToParquet)
 	}
 	return &Snapshot{Root: at, Files: []*File{{At: at, Size: o.Size, Object: o}}}, nil
 }

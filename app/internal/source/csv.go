@@ -5,6 +5,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/internal/charset"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // What can be wrong with a row of CSV.
@@ -16,8 +17,10 @@ const (
 	unnamedValue   = "has a value in a column that has no name in the header"
 	repeatsHeader  = "repeats the header; give files one at a time"
 	spacedQuote    = "has a space before its opening quote; remove the space, or quote the whole cell"
-	spacedValue    = `starts with a space, as the header's names do; say --delimiter with that space (", ") to drop it, or without to keep it`
 )
+
+var errSpacedValue = remedy.New("starts with a space, as the header's names do; "+
+	`give the delimiter with that space (", ") to drop it, or without to keep it`, remedy.DelimiterSpace)
 
 type csvCell struct {
 	start, end int32 // without the quotes around it
@@ -199,7 +202,7 @@ func (t *table) csvCells(h *header) {
 			text = text[1:]
 			t.csvCell(c, text, false)
 		case spaced && h.spacing == spaceUnsettled && h.spaced && c.holdsBytes():
-			t.refuse(c, spacedValue)
+			t.refuseFor(c, errSpacedValue)
 		default:
 			t.csvCell(c, text, at.quoted)
 		}

@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 func people(t testing.TB) *contract.Contract {
@@ -77,12 +78,16 @@ func TestCSVCells(t *testing.T) {
 		"bad values": {
 			text: head + "SECRET,a\nN/A,b\n3,SECRET\xe9\n4, \"SECRET\"\n",
 			rows: list(`null "a"`, `null "b"`, "3 null", "4 null"),
-			faults: list("2 id value: is not a number", "3 id value: is a word for a missing value; say --null",
-				"4 name value: is not UTF-8; say --encoding", "5 name value: has a space before its opening quote"),
+			faults: list("2 id value: is not a number",
+				"3 id value: is a word for a missing value; give that word as a null text"+tag(remedy.NullWord),
+				"4 name value: is not UTF-8; give the encoding, for example windows-1252"+tag(remedy.EncodingLegacy),
+				"5 name value: has a space before its opening quote"),
 		},
 		"bytes outside the encoding": {
 			text: head + "1,a\x81\n", opts: Options{Encoding: "shift_jis"},
-			rows: list("1 null"), faults: list("2 name value: has bytes that are not in the --encoding"),
+			rows: list("1 null"),
+			faults: list("2 name value: has bytes that are not in the encoding that was given; check that" +
+				tag(remedy.Encoding)),
 		},
 		"wrong number of cells": {
 			text: head + "1\n2,a,\n3,b\n", rows: list(broken, broken, `3 "b"`),
@@ -103,7 +108,9 @@ func TestCSVCells(t *testing.T) {
 			text: head + "1,a\n\ufeff" + head, rows: list(`1 "a"`, broken), faults: list("3  row: repeats the header"),
 		},
 		"ambiguous date": {
-			text: "id,joined\n1,03/04/2026\n", rows: list("1 null"), faults: list("2 joined value: is an ambiguous date; say --date-format DMY or MDY"),
+			text: "id,joined\n1,03/04/2026\n", rows: list("1 null"),
+			faults: list("2 joined value: is an ambiguous date; give the date format, DMY or MDY" +
+				tag(remedy.DateFormat)),
 		},
 		"settled date": {text: "id,joined\n1,03/04/2026\n", opts: Options{DateFormat: "dd/mm/yyyy"}, rows: list("1 2026-04-03")},
 	})
@@ -135,8 +142,8 @@ func TestHeaderTrouble(t *testing.T) {
 		"id,name, ID\n":                         `column "id" appears twice`,
 		"id,name,SECRET\xe9\n":                  "cell 3 of the header is not UTF-8",
 		"1,SECRET\nid,name\n2,b\n":              "line 1 is above the header and could be a row of data",
-		`{"id": 1, "name": "SECRET"}`:           "say --format jsonl",
-		utf16Of("id,name\n", unicode.IgnoreBOM): "say --encoding",
+		`{"id": 1, "name": "SECRET"}`:           tag(remedy.FormatJSONL),
+		utf16Of("id,name\n", unicode.IgnoreBOM): tag(remedy.EncodingUTF16),
 		strings.Repeat("SECRET\n", 100) + "id":  "none of its first 100 rows",
 	} {
 		got, err := read(t, text, CSV, people(t), Options{})

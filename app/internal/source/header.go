@@ -13,6 +13,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -76,7 +77,9 @@ func delimitersFor(f Format, option string) (string, spacing, error) {
 	case len(d) == 1 && d[0] < utf8.RuneSelf && !strings.Contains("\"\r\n", d):
 		return d, space, nil
 	}
-	return "", space, ports.Errorf(ports.ErrInvalid, "%q cannot be a delimiter; say --delimiter with tab, or with one ASCII character that is not a quote", option)
+	err := ports.Errorf(ports.ErrInvalid,
+		"%q cannot be a delimiter; give tab, or one ASCII character that is not a quote", option)
+	return "", space, remedy.With(err, remedy.Delimiter)
 }
 
 var excelHint = regexp.MustCompile(`^(?i:sep)=([\t -!#-~])(?:\r|\n)`)
@@ -194,7 +197,8 @@ func evident(known, all, inContract int) bool {
 
 func (h *header) violations(input []byte, c *contract.Contract) (found []contract.Violation) {
 	if h == nil {
-		return []contract.Violation{{Rule: contract.RuleMissingColumn, Detail: noHeader(input, c)}}
+		why := noHeader(input, c)
+		return []contract.Violation{{Rule: contract.RuleMissingColumn, Detail: why.Error(), Remedies: remedy.Of(why)}}
 	}
 	var row csvRow
 	row.split(h.text, h.delimiter, len(h.targets))
@@ -211,7 +215,9 @@ func (h *header) violations(input []byte, c *contract.Contract) (found []contrac
 		case target != unknown:
 			v.Column, v.Detail = c.Columns[target].Name, "appears twice"
 		case !utf8.Valid(name):
-			v.Detail = fmt.Sprintf("cell %d of the header %v", i+1, whyNotUTF8(name))
+			why := whyNotUTF8(name)
+			v.Detail = fmt.Sprintf("cell %d of the header %v", i+1, why)
+			v.Remedies = remedy.Of(why)
 		case evident(h.matched, h.named, len(c.Columns)) && len(name) <= 200:
 			v.Column, v.Detail = string(name), "is not in the contract"
 		default:
@@ -233,24 +239,28 @@ func (h *header) violations(input []byte, c *contract.Contract) (found []contrac
 	return found
 }
 
-func noHeader(input []byte, c *contract.Contract) string {
-	return cmp.Or(notCSV(input), fmt.Sprintf("the file has no header: none of its first %d rows names a column such as %q; add one, or say --delimiter",
-		headerRows, c.Columns[0].Name))
+func noHeader(input []byte, c *contract.Contract) error {
+	if err := notCSV(input); err != nil {
+		return err
+	}
+	err := fmt.Errorf("the file has no header: none of its first %d rows names a column such as %q; "+
+		"add one, or give the delimiter", headerRows, c.Columns[0].Name)
+	return remedy.With(err, remedy.Delimiter)
 }
 
-// notCSV says what else the start of a file looks like, or returns "".
-func notCSV(input []byte) string {
+// notCSV says what else the start of a file looks like, or returns nil.
+func notCSV(input []byte) error {
 	switch start := bytes.TrimSpace(input[:min(len(input), 1<<10)]); {
 	case len(start) == 0:
-		return "the file is empty; it needs at least a header"
+		return errors.New("the file is empty; it needs at least a header")
 	case bytes.IndexByte(start, 0) >= 0:
-		return "the file has no header, and has zero bytes as UTF-16 does; say --encoding, for example utf-16le"
+		return fmt.Errorf("the file has no header, and %w", errZeroBytes)
 	case start[0] == '{':
-		return "the file has no header, and begins as JSON does; say --format jsonl"
+		return remedy.New("the file has no header, and begins as JSON does; give the format jsonl", remedy.FormatJSONL)
 	case !utf8.Valid(start[:afterLastBreak(start)]):
-		return "the file has no header that can be read, and " + errNotUTF8.Error()
+		return fmt.Errorf("the file has no header that can be read, and %w", errNotUTF8)
 	}
-	return ""
+	return nil
 }
 
 // accept turns a header that has no violations into the layout of the rows.

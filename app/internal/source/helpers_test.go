@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -51,7 +52,7 @@ func readBlocks(t testing.TB, r io.Reader, f Format, c *contract.Contract, opts 
 	defer mem.AssertSize(t, 0)
 	reader, err := openText(r, f, c, opts, mem, size)
 	if err != nil {
-		return outcome{Err: err.Error()}, err
+		return outcome{Err: spell(err)}, err
 	}
 	defer reader.Close()
 	for {
@@ -59,7 +60,7 @@ func readBlocks(t testing.TB, r io.Reader, f Format, c *contract.Contract, opts 
 		if errors.Is(err, io.EOF) {
 			return out, nil
 		} else if err != nil {
-			out.Err = err.Error()
+			out.Err = spell(err)
 			return out, err
 		}
 		if err := array.ValidateRecordFull(b.Rows); err != nil || int64(len(b.Lines)) != b.Rows.NumRows() {
@@ -81,10 +82,28 @@ func readBlocks(t testing.TB, r io.Reader, f Format, c *contract.Contract, opts 
 		}
 		out.Lines = append(out.Lines, b.Lines...)
 		for _, f := range b.Faults {
-			out.Faults = append(out.Faults, fmt.Sprintf("%d %s %s: %s", b.Lines[f.Row], f.Column, f.Rule, f.Detail))
+			out.Faults = append(out.Faults, fmt.Sprintf("%d %s %s: %s", b.Lines[f.Row], f.Column, f.Rule, f.Detail)+tag(f.Remedies))
 		}
 		b.Rows.Release()
 	}
+}
+
+// spell is an error or a warning, with its remedies.
+func spell(err error) string { return err.Error() + tag(remedy.Of(err)) }
+
+// tag is how the tests write remedies.
+func tag[R remedy.Remedy | remedy.Set](remedies R) string {
+	if remedies == "" {
+		return ""
+	}
+	return " <" + string(remedies) + ">"
+}
+
+func spellEach(warnings []error) (texts []string) {
+	for _, warning := range warnings {
+		texts = append(texts, spell(warning))
+	}
+	return texts
 }
 
 // read also checks that where the blocks are cut makes no difference.

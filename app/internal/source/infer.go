@@ -16,7 +16,7 @@ const maxName = 1000
 // Infer returns columns by which [Open], with the same options, reads the same
 // input with no [Fault] and no value changed. It looks at every row of a text,
 // and holds one block at a time. No warning or error quotes a cell.
-func Infer(r io.Reader, f Format, opts Options) (columns []contract.Column, warnings []string, err error) {
+func Infer(r io.Reader, f Format, opts Options) (columns []contract.Column, warnings []error, err error) {
 	switch f {
 	case CSV, TSV, JSONL:
 		return inferText(r, f, opts, blockSize)
@@ -32,10 +32,10 @@ type survey struct {
 	dialect
 	in       *input
 	line     int64 // of the row in hand
-	warnings []string
+	warnings []error
 }
 
-func inferText(r io.Reader, f Format, opts Options, size int) (found []contract.Column, warnings []string, err error) {
+func inferText(r io.Reader, f Format, opts Options, size int) (found []contract.Column, warnings []error, err error) {
 	s := &survey{line: 1}
 	if s.dialect, err = dialectOf(f, opts); err != nil {
 		return nil, nil, err
@@ -78,30 +78,32 @@ func (s *survey) eachRow(whole func([]byte) int, observe func(text []byte) (size
 }
 
 func (s *survey) warn(format string, args ...any) {
-	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+	s.warnings = append(s.warnings, fmt.Errorf(format, args...))
 }
 
-func (s *survey) warnString(column, why string) { s.warn("column %q stays a string: %s", column, why) }
+func (s *survey) warnString(column string, why error) {
+	s.warn("column %q stays a string: %w", column, why)
+}
 
-// nameFlaw says why a text cannot name a column, or returns "".
-func (s *survey) nameFlaw(name []byte) string {
+// nameFlaw says why a text cannot name a column, or returns nil.
+func (s *survey) nameFlaw(name []byte) error {
 	switch err := s.checkEncoding(name); {
 	case len(name) == 0:
-		return "is empty; give it a name"
+		return errors.New("is empty; give it a name")
 	case bytes.IndexByte(name, 0) >= 0:
-		return zeroBytes
+		return errZeroBytes
 	case err != nil:
-		return err.Error()
+		return err
 	case len(name) > maxName:
-		return fmt.Sprintf("is longer than the %d bytes that a name can have; shorten it", maxName)
+		return fmt.Errorf("is longer than the %d bytes that a name can have; shorten it", maxName)
 	}
-	return ""
+	return nil
 }
 
 func lineError(line int64, predicate string) error {
 	return ports.Errorf(ports.ErrInvalid, "line %d %s", line, predicate)
 }
 
-func valueError(line int64, column, predicate string) error {
-	return ports.Errorf(ports.ErrInvalid, "on line %d, column %q %s", line, column, predicate)
+func valueError(line int64, column string, predicate error) error {
+	return ports.Errorf(ports.ErrInvalid, "on line %d, column %q %w", line, column, predicate)
 }

@@ -2,10 +2,12 @@ package source
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -51,12 +53,12 @@ func (s *survey) csv(f Format) ([]contract.Column, error) {
 	}
 	for i := range h.columns {
 		column := &h.columns[i]
-		var why string
-		if column.Type, why = c.tallies[i].choose(); why != "" {
+		var why error
+		if column.Type, why = c.tallies[i].choose(); why != nil {
 			s.warnString(column.Name, why)
 		}
 		if column.Type == stringType && c.spacedLines[i] > 0 {
-			return nil, valueError(c.spacedLines[i], column.Name, spacedValue)
+			return nil, valueError(c.spacedLines[i], column.Name, errSpacedValue)
 		}
 	}
 	c.warnOfQuotedEmpty()
@@ -78,7 +80,7 @@ func (c *csvSurvey) warnOfQuotedEmpty() {
 		}
 	}
 	if c.quotedEmpty.guessed && first.line > 0 {
-		c.warn("%s", c.quotedEmpty.warning(first.line, first.column))
+		c.warn("%w", c.quotedEmpty.warning(first.line, first.column))
 	}
 }
 
@@ -97,7 +99,9 @@ func (s *survey) header(f Format) (*header, error) {
 		return nil, err
 	}
 	if at := l.rows[l.header]; h == nil || h.start != at.start || h.delimiter != l.delimiter || h.violations(s.in.text, c) != nil {
-		return nil, lineError(at.line, "looks like the header, but the file can be read in another way too; remove what is above that line, or say --delimiter")
+		err := lineError(at.line, "looks like the header, but the file can be read in another way too; "+
+			"remove what is above that line, or give the delimiter")
+		return nil, remedy.With(err, remedy.Delimiter)
 	}
 	h.accept(c, s.in.text[h.end:])
 	return h, nil
@@ -141,11 +145,11 @@ func (c *csvSurvey) observeCell(i int, at csvCell) error {
 		return nil
 	}
 	if err := c.checkEncoding(text); err != nil {
-		return valueError(line, c.columns[target].Name, err.Error())
+		return valueError(line, c.columns[target].Name, err)
 	}
 	if at.followsSpace(i, text) {
 		if isSpacedQuote(text) {
-			return valueError(line, c.columns[target].Name, spacedQuote)
+			return valueError(line, c.columns[target].Name, errors.New(spacedQuote))
 		}
 		if c.spacing == spaceUnsettled && c.spaced && c.spacedLines[target] == 0 {
 			c.spacedLines[target] = line

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -165,10 +166,16 @@ func guessLayout(in *input, f Format, delimiters string) (*layout, error) {
 	switch {
 	case f == TSV && best.delimiter == '\t':
 	case len(tables) > 1 && best.misfits() == 0 && rank(*best, tables[1]) == 0:
-		return nil, ports.Errorf(ports.ErrInvalid, "both %q and %q divide the rows evenly; say --delimiter with the right one", best.delimiter, tables[1].delimiter)
+		err := ports.Errorf(ports.ErrInvalid,
+			"both %q and %q divide the rows evenly; give the right one as the delimiter",
+			best.delimiter, tables[1].delimiter)
+		return nil, remedy.With(err, remedy.Delimiter)
 	case best.header > 0 && !best.evident() && !slices.ContainsFunc(plain.rows, func(r sketch) bool { return r.count > 1 }) && best.rows[0].count == 1:
-		return nil, ports.Errorf(ports.ErrInvalid, "line %d may be the header of one column, or a title above columns that %q divides; say --delimiter %q for the first, or %[2]q for the second",
+		err := ports.Errorf(ports.ErrInvalid,
+			"line %d may be the header of one column, or a title above columns that %q divides; "+
+				"give the delimiter %q for the first, or %[2]q for the second",
 			best.rows[0].line, best.delimiter, plain.delimiter)
+		return nil, remedy.With(err, remedy.Delimiter)
 	}
 	return best, nil
 }
@@ -187,8 +194,9 @@ func readLayouts(in *input, delimiters string) (layouts []layout, err error) {
 			layouts, enough = append(layouts, layout{delimiter: delimiter, rows: rows}), enough && ok
 		}
 	}
-	if what := notCSV(in.text); what != "" && (len(layouts[0].rows) == 0 || in.text[layouts[0].rows[0].start] == '{') {
-		return nil, ports.Errorf(ports.ErrInvalid, "%s", what)
+	what := notCSV(in.text)
+	if what != nil && (len(layouts[0].rows) == 0 || in.text[layouts[0].rows[0].start] == '{') {
+		return nil, ports.Errorf(ports.ErrInvalid, "%w", what)
 	}
 	return layouts, nil
 }
@@ -198,7 +206,8 @@ func readLayouts(in *input, delimiters string) (layouts []layout, err error) {
 func (s *survey) headerNames(text []byte, l *layout) (columns []contract.Column, err error) {
 	at := l.rows[l.header]
 	refuse := func(i int, format string, args ...any) error {
-		return ports.Errorf(ports.ErrInvalid, "line %d should be the header, but its cell %d %s", at.line, i+1, fmt.Sprintf(format, args...))
+		flaw := fmt.Errorf(format, args...)
+		return ports.Errorf(ports.ErrInvalid, "line %d should be the header, but its cell %d %w", at.line, i+1, flaw)
 	}
 	var row csvRow
 	if row.split(text[at.start:], l.delimiter, contract.MaxColumns); row.broken != "" {
@@ -215,13 +224,15 @@ func (s *survey) headerNames(text []byte, l *layout) (columns []contract.Column,
 		if len(name) == 0 {
 			continue
 		}
-		if flaw := s.nameFlaw(value); flaw != "" {
-			return nil, refuse(i, "%s", flaw)
+		if flaw := s.nameFlaw(value); flaw != nil {
+			return nil, refuse(i, "%w", flaw)
 		}
 		if what := dataIn(&s.cells, name); calendarYear.Match(name) {
 			years = true
 		} else if what != "" {
-			return nil, refuse(i, "is %s, so it looks like a row of data; add a header of names, or say --delimiter if the cells are divided wrongly", what)
+			err := refuse(i, "is %s, so it looks like a row of data; "+
+				"add a header of names, or give the delimiter if the cells are divided wrongly", what)
+			return nil, remedy.With(err, remedy.Delimiter)
 		}
 		columns, positions, raw = append(columns, contract.Column{Name: string(name), Type: stringType}), append(positions, i), append(raw, value)
 	}

@@ -73,7 +73,7 @@ func (j *jsonSurvey) observe(text []byte) (size int, breaks int64, err error) {
 	}
 	switch {
 	case bytes.IndexByte(j.text, 0) >= 0:
-		err = lineError(j.line, zeroBytes)
+		err = ports.Errorf(ports.ErrInvalid, "line %d %w", j.line, errZeroBytes)
 	case errors.Is(j.err, errJSON):
 		err = lineError(j.line, brokenLine)
 	case first != '{' && first != 0:
@@ -102,7 +102,7 @@ func (j *jsonSurvey) value(s *shape) {
 		text, whole := j.string()
 		j.hasForm(s, scalarForm)
 		if err := j.checkEncoding(text); err != nil || !whole {
-			j.fail(valueError(j.line, s.path, cmp.Or(err, errSurrogate).Error()))
+			j.fail(valueError(j.line, s.path, cmp.Or(err, errSurrogate)))
 		} else if text = cell.Trim(text); !j.isNullText(text) {
 			s.add(j.cells.Describe(text, cell.Local), j.line)
 		}
@@ -139,7 +139,7 @@ func (j *jsonSurvey) object(s *shape) {
 			return
 		}
 		if field.lastOwner == s.objects {
-			j.fail(valueError(j.line, field.path, repeatedKey+"; keep one"))
+			j.fail(valueError(j.line, field.path, errors.New(repeatedKey+"; keep one")))
 		}
 		field.lastOwner = s.objects
 		j.value(field)
@@ -147,8 +147,8 @@ func (j *jsonSurvey) object(s *shape) {
 }
 
 func (j *jsonSurvey) addField(s *shape, key []byte) *shape {
-	if flaw := j.nameFlaw(key); flaw != "" {
-		j.fail(lineError(j.line, "has a key that "+flaw))
+	if flaw := j.nameFlaw(key); flaw != nil {
+		j.fail(ports.Errorf(ports.ErrInvalid, "line %d has a key that %w", j.line, flaw))
 	}
 	shown := string(key)
 	if what := dataIn(&j.cells, cell.Trim(key)); what != "" {
@@ -208,8 +208,10 @@ func (j *jsonSurvey) column(s *shape) (c contract.Column, err error) {
 
 func (j *jsonSurvey) scalarType(s *shape) (scalar.Type, error) {
 	if s.literal != cell.Text {
-		if why := s.obstacle(s.literal); why != "" {
-			return stringType, ports.Errorf(ports.ErrInvalid, "no type holds column %q, whose %s have no quotes and so cannot be strings: %s", s.path, plurals[s.literal], why)
+		if why := s.obstacle(s.literal); why != nil {
+			return stringType, ports.Errorf(ports.ErrInvalid,
+				"no type holds column %q, whose %s have no quotes and so cannot be strings: %w",
+				s.path, plurals[s.literal], why)
 		}
 		t, _ := s.typeOf(s.literal)
 		return t, nil
@@ -219,7 +221,7 @@ func (j *jsonSurvey) scalarType(s *shape) (scalar.Type, error) {
 		return stringType, nil
 	}
 	t, why := s.choose()
-	if why != "" {
+	if why != nil {
 		j.warnString(s.path, why)
 	}
 	return t, nil

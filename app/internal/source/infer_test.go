@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -37,7 +38,7 @@ func inferred(t testing.TB, text string, f Format, opts Options) (found []contra
 		if !errors.Is(err, ports.ErrInvalid) && !errors.Is(err, ports.ErrCorrupt) {
 			t.Fatalf("an error of no kind for %q: %v", text, err)
 		}
-		return nil, err.Error()
+		return nil, spell(err)
 	}
 	c := &contract.Contract{Name: "test", Columns: found}
 	if err := c.Validate(); err != nil {
@@ -45,9 +46,9 @@ func inferred(t testing.TB, text string, f Format, opts Options) (found []contra
 	}
 	out, _ := readBlocks(t, strings.NewReader(text), f, c, opts, 1<<16)
 	// The only faults are the rows that a warning owns up to.
-	said, leftOut := strings.Join(warnings, "\n"), 0
+	said, leftOut := strings.Join(spellEach(warnings), "\n"), 0
 	for _, warning := range warnings {
-		_, _ = fmt.Sscanf(warning, "the draft leaves out %d", &leftOut)
+		_, _ = fmt.Sscanf(warning.Error(), "the draft leaves out %d", &leftOut)
 	}
 	if out.Err != "" || len(out.Faults) != leftOut {
 		t.Fatalf("%q with %+v is inferred as %s, and then: %s %q", text, opts, outline(found), out.Err, out.Faults)
@@ -101,13 +102,15 @@ func TestInferredTypes(t *testing.T) {
 	add(none, "timestamp_ns", "", "2026-01-31T10:00:00.123456789")
 	add(none, "string", "line 3 brings together", "2026-01-31T10:00:00.123456789", "9999-12-31")
 	add(none, "string", "line 3 differs from those before it", "2026-01-31T10:00:00Z", "2026-01-31T10:00:00")
-	add(none, "string", `column "v" stays a string: the value on line 3 is an ambiguous date; say --date-format`, "31/01/2026", "03/04/2026")
+	add(none, "string", `column "v" stays a string: the value on line 3 is an ambiguous date; `+
+		"give the date format, DMY or MDY"+tag(remedy.DateFormat), "31/01/2026", "03/04/2026")
 	add(Options{DateFormat: "DMY"}, "date32", "", "31/01/2026", "03/04/2026")
-	add(none, "string", "--decimal-mark", "5", "1,234")
-	add(none, "string", "--decimal-mark", "612 345 678")
+	add(none, "string", tag(remedy.DecimalMark), "5", "1,234")
+	add(none, "string", tag(remedy.GroupedDigits), "612 345 678")
 	add(Options{DecimalMark: "."}, "int64", "", "5", "1,234")
 	add(Options{DecimalMark: ","}, "float64", "", "5", "1,234")
-	add(none, "string", "line 3 is a word for a missing value; say --null", "5", "NA")
+	add(none, "string", "line 3 is a word for a missing value; give that word as a null text"+
+		tag(remedy.NullWord), "5", "NA")
 	add(Options{NullTexts: list("NA")}, "int64", "", "5", "NA")
 	add(none, "string", "line 4 is unlike its numbers", "5", "6", "SECRET")
 	checkInferences(t, CSV, cases)
@@ -140,10 +143,10 @@ func TestInferredHeaders(t *testing.T) {
 		{text: "name,city\nAnn,Paris\n,\n", columns: words, says: "blank rows, the first on line 3"},
 		{text: "name,2025\nAnn,1\n", columns: "name:string 2025:int64", says: "a year for a name"},
 		{text: "name\nAnn\nBo|b\nCy\n", columns: "name:string"},
-		{text: "tags\na|b\nc|d\n", says: "--delimiter"},
+		{text: "tags\na|b\nc|d\n", says: tag(remedy.Delimiter)},
 		{text: "tags\na|b\nc|d\n", columns: "tags:string", opts: Options{Delimiter: ","}},
-		{text: "a;b,c\n1;2,3\n", says: "--delimiter"},
-		{text: "id, name\n1, SECRET\n", says: "--delimiter"},
+		{text: "a;b,c\n1;2,3\n", says: tag(remedy.Delimiter)},
+		{text: "id, name\n1, SECRET\n", says: tag(remedy.DelimiterSpace)},
 		{text: "id, name\n1, x\n", columns: both, opts: Options{Delimiter: ", "}},
 		{text: "SECRET,SECRET@example.com\nBo,b@example.com\n", says: "cell 2 is an e-mail address"},
 		{text: "SECRET,1990-01-31\n", says: "cell 2 is a number, a date"},
@@ -154,9 +157,9 @@ func TestInferredHeaders(t *testing.T) {
 		{text: "id,name\n1,x\nSECRET\n2,y\n3,z\nSECRET,y,z\n", columns: both, says: "leaves out 2 of 5 rows, which a write refuses and a job can quarantine: line 3 has fewer cells"},
 		{text: "id,name\n1,x\nid,name\n2,y\n", columns: both, says: "line 3 repeats the header"},
 		{text: "a,b\n1,2\n\"SECRET,3\n", says: "line 3 has a quote that is never closed"},
-		{text: "a,b\n1,SECRET\xe9\n", says: "--encoding"},
+		{text: "a,b\n1,SECRET\xe9\n", says: tag(remedy.EncodingLegacy)},
 		{text: "a\x00,\x00b\x00\n\x00", says: "utf-16le"},
-		{text: `{"a":1,"b":2}`, says: "--format jsonl"},
+		{text: `{"a":1,"b":2}`, says: tag(remedy.FormatJSONL)},
 		{text: "", says: "empty"},
 	})
 	checkInferences(t, TSV, []inference{{text: "a,b\tc\nx,y\tz\n", columns: "a,b:string c:string"}})
@@ -169,11 +172,11 @@ func TestInferredJSON(t *testing.T) {
 		{text: `{"l":[],"o":{}}`, columns: "l:list l.element:string o:map o.key:string! o.value:string"},
 		{text: `{"n":"1","b":"true","d":"2026-01-31","x":[1,"NaN"]}`, columns: "n:string b:string d:date32 x:list x.element:float64"},
 		{text: `{"n":18446744073709551616,"f":1e21}`, columns: "n:decimal(38,0) f:float64"},
-		{text: `{"d":"03/04/2026"}`, columns: "d:string", says: "--date-format"},
+		{text: `{"d":"03/04/2026"}`, columns: "d:string", says: tag(remedy.DateFormat)},
 		{text: `{"by":{"SECRET@example.com":"03/04/2026"}}`, columns: "by:struct by.SECRET@example.com:string", says: `make it a "map"`},
 		{text: `{"a":1}` + "\n" + `{"a":"SECRET"}`, says: `no type holds column "a", whose numbers have no quotes and so cannot be strings: the value on line 2`},
 		{text: `{"a":1}` + "\n" + `{"a":true}`, says: "line 2"},
-		{text: `{"a":1}` + "\n" + `{"a":"NA"}`, says: "--null"},
+		{text: `{"a":1}` + "\n" + `{"a":"NA"}`, says: tag(remedy.NullWord)},
 		{text: `{"a":1}` + "\n" + `{"a":"NA"}`, columns: "a:int64", opts: Options{NullTexts: list("NA")}},
 		{text: `{"a":1}` + "\n" + `{"a":1e999}`, says: "line 2 is a number that neither"},
 		{text: `{"a":[1]}` + "\n" + `{"a":{}}`, says: "an array on line 1 and an object on line 2"},

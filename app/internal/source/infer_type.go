@@ -2,11 +2,13 @@ package source
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // A tally is what has been seen of a column's scalar values. It does not grow.
@@ -89,10 +91,10 @@ func (t *tally) commonest() cell.Class {
 	return slices.MaxFunc(typed, func(a, b cell.Class) int { return cmp.Compare(t.count[a], t.count[b]) })
 }
 
-// obstacle says what keeps the column from having the type of a class, or returns "".
-func (t *tally) obstacle(class cell.Class) string {
-	at := func(line int64, predicate string) string {
-		return fmt.Sprintf("the value on line %d %s", line, predicate)
+// obstacle says what keeps the column from having the type of a class, or returns nil.
+func (t *tally) obstacle(class cell.Class) error {
+	at := func(line int64, predicate error) error {
+		return fmt.Errorf("the value on line %d %w", line, predicate)
 	}
 	var stranger int64
 	for other, line := range t.firstLine {
@@ -103,30 +105,32 @@ func (t *tally) obstacle(class cell.Class) string {
 	_, misfit := t.typeOf(class)
 	switch {
 	case t.needs.Doubt != nil:
-		return at(t.firstLine[cell.Unsure], t.needs.Doubt.Error())
+		return at(t.firstLine[cell.Unsure], t.needs.Doubt)
 	case stranger > 0:
-		return at(stranger, "is unlike its "+plurals[class]+"; correct it or, if it stands for a missing value, say --null with it")
+		const step = "correct it or, if it stands for a missing value, give it as a null text"
+		return at(stranger, remedy.New("is unlike its "+plurals[class]+"; "+step, remedy.CorrectOrNull))
 	case t.count[cell.Missing] > 0:
-		return at(t.firstLine[cell.Missing], errLooksNull.Error())
+		return at(t.firstLine[cell.Missing], errLooksNull)
 	case misfit != "":
-		return at(t.misfitLine, misfit)
+		return at(t.misfitLine, errors.New(misfit))
 	}
-	return ""
+	return nil
 }
 
 // choose returns the type of values that could all be strings. If they stay
 // strings though most look like something else, it says why.
-func (t *tally) choose() (_ scalar.Type, why string) {
+func (t *tally) choose() (_ scalar.Type, why error) {
 	class := t.commonest()
 	likely := t.count[class] + t.count[cell.Unsure]
 	// Postal codes have no leading zero now and then, and Nan is a name.
 	spelled := t.count[cell.Code] > 0 || t.has(cell.BareExponent) && !t.has(cell.Real) ||
 		class == cell.Number && t.count[class] > 0 && !t.has(cell.Finite)
 	if likely == 0 || likely < t.count[cell.Text] || spelled {
-		return stringType, ""
+		return stringType, nil
 	}
-	if why = t.obstacle(class); why != "" {
+	if why = t.obstacle(class); why != nil {
 		return stringType, why
 	}
-	return t.typeOf(class)
+	chosen, _ := t.typeOf(class) // a misfit is an obstacle
+	return chosen, nil
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/holonomy-go/holonomy/internal/charset"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -32,7 +33,9 @@ func encodingNamed(name string) (encoding.Encoding, error) {
 	}
 	e, err := htmlindex.Get(name)
 	if err != nil {
-		return nil, ports.Errorf(ports.ErrInvalid, "unknown encoding %q; say --encoding with a name such as utf-8, utf-16le, windows-1252, latin1 or shift_jis", name)
+		err := ports.Errorf(ports.ErrInvalid,
+			"unknown encoding %q; give a name such as utf-8, utf-16le, windows-1252, latin1 or shift_jis", name)
+		return nil, remedy.With(err, remedy.Encoding)
 	}
 	if e == unicode.UTF8 {
 		return encoding.Nop, nil
@@ -40,12 +43,12 @@ func encodingNamed(name string) (encoding.Encoding, error) {
 	return e, nil
 }
 
-var notText = map[string]string{
-	"PAR1\x15":         "a Parquet file; say --format parquet",
-	"ARROW1\x00":       "an Arrow file; say --format arrow",
-	"\xff\xff\xff\xff": "an Arrow stream; say --format arrow",
-	"PK\x03\x04":       "a zip archive or a spreadsheet; unpack it, or save it as CSV",
-	"\x28\xb5\x2f\xfd": "compressed with zstd; decompress it first",
+var notText = map[string]error{
+	"PAR1\x15":         remedy.New("a Parquet file; give the format parquet", remedy.FormatParquet),
+	"ARROW1\x00":       remedy.New("an Arrow file; give the format arrow", remedy.FormatArrow),
+	"\xff\xff\xff\xff": remedy.New("an Arrow stream; give the format arrow", remedy.FormatArrow),
+	"PK\x03\x04":       errors.New("a zip archive or a spreadsheet; unpack it, or save it as CSV"),
+	"\x28\xb5\x2f\xfd": errors.New("compressed with zstd; decompress it first"),
 }
 
 // decode returns the text that r holds, as UTF-8.
@@ -57,7 +60,7 @@ func decode(caller callerReader, e encoding.Encoding) (r io.Reader, err error) {
 	}
 	for prefix, what := range notText {
 		if strings.HasPrefix(string(magic), prefix) {
-			return nil, ports.Errorf(ports.ErrInvalid, "the input is not text but %s", what)
+			return nil, ports.Errorf(ports.ErrInvalid, "the input is not text but %w", what)
 		}
 	}
 	if r = in; bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {

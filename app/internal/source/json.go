@@ -10,18 +10,21 @@ import (
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
 	"github.com/holonomy-go/holonomy/internal/charset"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // What can be wrong with JSON, besides its syntax and its values.
 const (
 	notAnObject     = "is not a JSON object; JSON Lines has one whole object on each line"
 	brokenLine      = "is not valid JSON; JSON Lines has one whole object on each line"
-	zeroBytes       = "has zero bytes as UTF-16 does; say --encoding, for example utf-16le"
 	unknownKey      = "has a key that is not in the contract"
 	unknownKeyNamed = "is given, but the column is not in the contract"
 	repeatedKey     = "is given twice in one object"
 	repeatedMapKey  = "is a map that has the same key twice"
 )
+
+var errZeroBytes = remedy.New("has zero bytes as UTF-16 does; give the encoding, for example utf-16le",
+	remedy.EncodingUTF16)
 
 // jsonRow adds the first line of a text.
 func (t *table) jsonRow(text []byte) (size int, breaks int64) {
@@ -39,11 +42,11 @@ func (t *table) jsonRow(text []byte) (size int, breaks int64) {
 		t.endRow()
 	case errors.Is(l.err, errHeavyRow):
 	case bytes.IndexByte(l.text, 0) >= 0:
-		t.breakRow(zeroBytes, row)
+		t.breakRowFor(errZeroBytes, row)
 	case errors.Is(l.err, errJSON):
 		t.breakRow(brokenLine, row)
 	case l.err != nil:
-		t.breakRow(l.err.Error(), row)
+		t.breakRowFor(l.err, row)
 	case first != 0:
 		t.breakRow(notAnObject, row)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/internal/charset"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -31,18 +32,21 @@ func quotedEmptyNamed(option string) (quotedEmpty, error) {
 	case "string":
 		return quotedEmpty{}, nil
 	}
-	return quotedEmpty{}, ports.Errorf(ports.ErrInvalid, "--quoted-empty is either null or string, not %q", option)
+	err := ports.Errorf(ports.ErrInvalid, "a quoted empty cell cannot mean %q; give null or string", option)
+	return quotedEmpty{}, remedy.With(err, remedy.QuotedEmpty)
 }
 
-func (q quotedEmpty) warning(line int64, column string) string {
+func (q quotedEmpty) warning(line int64, column string) error {
 	if q.isNull {
-		return fmt.Sprintf(`the file quotes every cell, so "" and any quoted --null text are read as null, `+
-			"first on line %d, column %q; say --quoted-empty string to keep them as text, or null to agree",
+		doubt := fmt.Errorf(`the file quotes every cell, so "" and any quoted null text are read as null, `+
+			"first on line %d, column %q; set quoted empty to string to keep them as text, or null to agree",
 			line, column)
+		return remedy.With(doubt, remedy.QuotedEmptyText)
 	}
-	return fmt.Sprintf(`"" and any quoted --null text are kept as text, first on line %d, column %q, though the file `+
-		"has quotes that it does not need; say --quoted-empty null if they are missing values, or string to agree",
+	doubt := fmt.Errorf(`"" and any quoted null text are kept as text, first on line %d, column %q, though the file `+
+		"has quotes that it does not need; set quoted empty to null if they are missing values, or string to agree",
 		line, column)
+	return remedy.With(doubt, remedy.QuotedEmptyNull)
 }
 
 // spellsNull reports whether a cell with this text is null if it has no quotes.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -16,7 +17,7 @@ func warned(t *testing.T, text string, f Format, opts Options, specs ...string) 
 	t.Helper()
 	for i, size := range []int{1 << 16, 2, 32} {
 		var got []string
-		opts.Warn = func(warning string) { got = append(got, warning) }
+		opts.Warn = func(warning error) { got = append(got, spell(warning)) }
 		out, err := readBlocks(t, strings.NewReader(text), f, columns(t, specs...), opts, size)
 		if err != nil || out.Faults != nil {
 			t.Fatal(err, out.Faults)
@@ -35,10 +36,11 @@ func checkWarning(t *testing.T, warnings []string, words, text string, f Format,
 	if words == "" && warnings != nil || words != "" && (len(warnings) != 1 || !strings.Contains(warnings[0], words)) {
 		t.Errorf("got the warnings %q, want %q", warnings, words)
 	}
-	_, drafted, err := Infer(strings.NewReader(text), f, opts)
+	_, doubts, err := Infer(strings.NewReader(text), f, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
+	drafted := spellEach(doubts)
 	drafted = slices.DeleteFunc(drafted, func(warning string) bool { return !strings.Contains(warning, "quote") })
 	if !slices.Equal(drafted, warnings) {
 		t.Errorf("a draft warns %q, and a read %q", drafted, warnings)
@@ -49,7 +51,8 @@ func checkWarning(t *testing.T, warnings []string, words, text string, f Format,
 }
 
 func TestQuotedEmpty(t *testing.T) {
-	const asNull, asText = "say --quoted-empty string", "say --quoted-empty null"
+	asNull := tag(remedy.QuotedEmptyText)
+	asText := tag(remedy.QuotedEmptyNull)
 	na := Options{NullTexts: list("NA")}
 	// The texts have ' for a quote.
 	for name, c := range map[string]struct {
@@ -106,7 +109,7 @@ func TestTheStartOfALongFileSettlesItsQuoting(t *testing.T) {
 
 func TestAnUnknownQuotedEmptyIsRefused(t *testing.T) {
 	_, err := read(t, "id\n", CSV, columns(t, "id:int64"), Options{QuotedEmpty: "nil"})
-	if !errors.Is(err, ports.ErrInvalid) || !strings.Contains(err.Error(), "--quoted-empty") {
+	if !errors.Is(err, ports.ErrInvalid) || remedy.Of(err) != remedy.Set(remedy.QuotedEmpty) {
 		t.Errorf("got %v", err)
 	}
 }

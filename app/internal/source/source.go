@@ -19,6 +19,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/internal/ipc"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -44,7 +45,7 @@ var formats = map[string]Format{
 // Detect chooses by the explicit format if there is one, and else by the name's
 // extension, both in any letter case.
 func Detect(name, explicit string) (Format, error) {
-	const choices = "say --format csv, tsv, jsonl, arrow or parquet"
+	choices := remedy.New("give the format: csv, tsv, jsonl, arrow or parquet", remedy.Format)
 	spelled := name
 	if explicit != "" {
 		spelled = "." + explicit
@@ -52,13 +53,13 @@ func Detect(name, explicit string) (Format, error) {
 	spelled, gzipped := strings.CutSuffix(strings.ToLower(spelled), ".gz")
 	switch f := formats[strings.TrimPrefix(path.Ext(spelled), ".")]; {
 	case gzipped && (f == Arrow || f == Parquet):
-		return "", ports.Errorf(ports.ErrInvalid, "only text is read through gzip; decompress %q, or %s", name, choices)
+		return "", ports.Errorf(ports.ErrInvalid, "only text is read through gzip; decompress %q, or %w", name, choices)
 	case f != "":
 		return f, nil
 	case explicit != "":
-		return "", ports.Errorf(ports.ErrInvalid, "unknown format %q; %s", explicit, choices)
+		return "", ports.Errorf(ports.ErrInvalid, "unknown format %q; %w", explicit, choices)
 	}
-	return "", ports.Errorf(ports.ErrInvalid, "the name %q does not tell its format; %s", name, choices)
+	return "", ports.Errorf(ports.ErrInvalid, "the name %q does not tell its format; %w", name, choices)
 }
 
 // Options settle what a text file leaves open. Arrow input ignores them.
@@ -83,7 +84,7 @@ type Options struct {
 	// Warn, which may be nil, is told what may have been misread, once for each kind
 	// and never with a cell's text. [Reader.Next] calls it, on its caller's goroutine.
 	// [Infer] returns its warnings instead.
-	Warn func(string)
+	Warn func(warning error)
 }
 
 // A Fault is a value or a row that could not be read. It holds data, so it must
@@ -98,6 +99,8 @@ type Fault struct {
 	Rule contract.Rule
 	// Detail is one of a fixed set of predicates.
 	Detail string
+	// Remedies would settle it, if an option can.
+	Remedies remedy.Set
 	// Cell is the contract's name for the top-level column that Text belongs to. It
 	// is empty if Text is the whole row: for RuleRow, and for an unknown or repeated
 	// top-level JSON key.
@@ -151,7 +154,9 @@ func Open(r io.Reader, f Format, c *contract.Contract, opts Options, mem memory.
 }
 
 func errNoStream(f Format) error {
-	return ports.Errorf(ports.ErrInvalid, "format %q cannot be read as a stream; name a file, or say --format csv, tsv, jsonl or arrow", f)
+	err := ports.Errorf(ports.ErrInvalid,
+		"format %q cannot be read as a stream; name a file, or give the format csv, tsv, jsonl or arrow", f)
+	return remedy.With(err, remedy.StreamFormat)
 }
 
 type arrowReader struct {

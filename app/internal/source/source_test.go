@@ -17,6 +17,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -68,7 +69,8 @@ func TestDetect(t *testing.T) {
 		{"-", "", ""}, {"csv", "", ""}, {"b.gz", "", ""}, {"b.csv", "xlsx", ""}, {"b.parquet.gz", "", ""},
 	} {
 		got, err := Detect(c.name, c.explicit)
-		if got != c.want || (got == "") != (errors.Is(err, ports.ErrInvalid) && strings.Contains(err.Error(), "--format")) {
+		asksForFormat := errors.Is(err, ports.ErrInvalid) && remedy.Of(err) == remedy.Set(remedy.Format)
+		if got != c.want || (got == "") != asksForFormat {
 			t.Errorf("Detect(%q, %q) = %q, %v", c.name, c.explicit, got, err)
 		}
 	}
@@ -81,14 +83,14 @@ func TestRefusals(t *testing.T) {
 		opts Options
 		kind error
 	}{
-		"--encoding":       {nil, Options{Encoding: "klingon"}, ports.ErrInvalid},
-		"--delimiter":      {nil, Options{Delimiter: `"`}, ports.ErrInvalid},
-		"--date-format":    {nil, Options{DateFormat: "YDM"}, ports.ErrInvalid},
-		"--decimal-mark":   {nil, Options{DecimalMark: ";"}, ports.ErrInvalid},
-		"--format parquet": {strings.NewReader("PAR1\x15\x00"), Options{}, ports.ErrInvalid},
-		"save it as CSV":   {strings.NewReader("PK\x03\x04"), Options{}, ports.ErrInvalid},
-		"limit of 20000":   {strings.NewReader("id" + strings.Repeat(",", contract.MaxColumns)), Options{}, ports.ErrInvalid},
-		"cut short":        {strings.NewReader(rows[:len(rows)-3]), Options{}, ports.ErrCorrupt},
+		tag(remedy.Encoding):      {nil, Options{Encoding: "klingon"}, ports.ErrInvalid},
+		tag(remedy.Delimiter):     {nil, Options{Delimiter: `"`}, ports.ErrInvalid},
+		tag(remedy.DateFormat):    {nil, Options{DateFormat: "YDM"}, ports.ErrInvalid},
+		tag(remedy.DecimalMark):   {nil, Options{DecimalMark: ";"}, ports.ErrInvalid},
+		tag(remedy.FormatParquet): {strings.NewReader("PAR1\x15\x00"), Options{}, ports.ErrInvalid},
+		"save it as CSV":          {strings.NewReader("PK\x03\x04"), Options{}, ports.ErrInvalid},
+		"limit of 20000":          {strings.NewReader("id" + strings.Repeat(",", contract.MaxColumns)), Options{}, ports.ErrInvalid},
+		"cut short":               {strings.NewReader(rows[:len(rows)-3]), Options{}, ports.ErrCorrupt},
 		"reading the input": {
 			io.MultiReader(strings.NewReader(rows[:20]), iotest.ErrReader(ports.ErrUnavailable)), Options{}, ports.ErrUnavailable,
 		},

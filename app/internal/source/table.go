@@ -17,6 +17,7 @@ import (
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
 	"github.com/holonomy-go/holonomy/internal/charset"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // A few bytes of text can stand for thousands of nulls, so a batch is bounded by
@@ -25,16 +26,16 @@ const (
 	maxBatchText   = 4 << 20
 	maxBatchWeight = 16 << 20
 	maxRowWeight   = 256 << 20
-	faultWeight    = 96
+	faultWeight    = 112
 )
 
 var (
 	errHeavyRow  = errors.New("a row takes too much memory")
-	errNotUTF8   = errors.New("is not UTF-8; say --encoding, for example windows-1252")
-	errUndecoded = errors.New("has bytes that are not in the --encoding that was given")
+	errNotUTF8   = remedy.New("is not UTF-8; give the encoding, for example windows-1252", remedy.EncodingLegacy)
+	errUndecoded = remedy.New("has bytes that are not in the encoding that was given; check that", remedy.Encoding)
 	errBase64    = errors.New("is not base64")
 	errNotNull   = errors.New("is not null, in a column of type null")
-	errLooksNull = errors.New("is a word for a missing value; say --null with that word")
+	errLooksNull = remedy.New("is a word for a missing value; give that word as a null text", remedy.NullWord)
 )
 
 // conventions are how a file spells its values.
@@ -160,6 +161,27 @@ func (t *table) refuse(c *column, detail string) {
 	t.fault(c.path, contract.RuleValue, detail)
 }
 
+// refuseFor is refuse for a reason that may have a remedy.
+func (t *table) refuseFor(c *column, why error) {
+	first := len(t.faults)
+	t.refuse(c, why.Error())
+	t.offerRemedies(first, why)
+}
+
+// breakRowFor is breakRow for a reason that may have a remedy.
+func (t *table) breakRowFor(why error, row []byte) {
+	first := t.rowFaults
+	t.breakRow(why.Error(), row)
+	t.offerRemedies(first, why)
+}
+
+// offerRemedies gives those of why to the Faults from first on.
+func (t *table) offerRemedies(first int, why error) {
+	for i := first; i < len(t.faults); i++ {
+		t.faults[i].Remedies = remedy.Of(why)
+	}
+}
+
 func (c *conventions) isNullText(text []byte) bool {
 	for _, null := range c.nullTexts {
 		if string(text) == null {
@@ -182,7 +204,7 @@ func (t *table) add(c *column, text []byte, syntax cell.Syntax) {
 	} else if c.Kind != scalar.String && !utf8.Valid(text) {
 		err = whyNotUTF8(text)
 	}
-	t.refuse(c, err.Error())
+	t.refuseFor(c, err)
 }
 
 // convert adds a value, or returns why it added nothing.

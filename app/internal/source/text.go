@@ -56,7 +56,7 @@ type textReader struct {
 	close  sync.Once
 
 	quotedEmpty quotedEmpty
-	warn        func(string)
+	warn        func(error)
 	warned      doubts
 
 	line       int64 // on which the next job starts
@@ -232,7 +232,7 @@ func (t *textReader) warnOnce(found doubts) {
 	}
 	if at := found.strayQuote; at.column != "" && t.warned.strayQuote.column == "" {
 		t.warned.strayQuote = at
-		t.warn(strayQuoteWarning(t.line+at.line, at.breaks, at.column))
+		t.warn(errors.New(strayQuoteWarning(t.line+at.line, at.breaks, at.column)))
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/holonomy-go/holonomy/cmd/internal/render"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -37,55 +38,82 @@ var (
 	ErrBreaking = errors.New("the new contract has breaking changes")
 )
 
-// Report prints an error and the next step, and returns the exit code.
-func Report(w io.Writer, program string, err error, interrupted bool) int {
+// Report prints an error and the next steps, and returns the exit code.
+func Report(w io.Writer, program string, hints Hints, err error, interrupted bool) int {
 	if err == nil || errors.Is(err, errReaderGone) {
 		return 0
 	}
-	code, hint := explain(err)
+	message, steps := hints.arrange(err.Error(), remedy.Of(err))
+	code, general := explain(err)
 	if interrupted {
-		code, hint, err = exitFailure, "", fmt.Errorf("interrupted: %w", err)
+		code = exitFailure
+		message = "interrupted: " + message
+	} else if step := hints.word(general); step != "" {
+		steps = append(steps, step)
 	}
-	Say(w, "%s: %v", program, err)
-	if hint != "" {
-		Say(w, "hint: %s", hint)
-	}
+	Say(w, "%s: %s", program, message)
+	sayHints(w, steps)
 	return code
 }
 
-func explain(err error) (code int, hint string) {
+func sayHints(w io.Writer, hints []string) {
+	for _, hint := range hints {
+		Say(w, "hint: %s", hint)
+	}
+}
+
+// explain returns what follows from an error's kind.
+func explain(err error) (code int, hint wording) {
 	if _, ok := errors.AsType[*contract.ViolationError](err); ok {
-		return exitViolation, "mend the data or the contract; 'holonomy validate' checks a whole file and writes nothing"
+		return exitViolation, wording{
+			text: "mend the data or the contract; 'holonomy validate' checks a whole file and writes nothing",
+		}
 	}
 	_, conflict := errors.AsType[*drift.ConflictError](err)
 	switch {
 	case conflict, errors.Is(err, ErrDrift), errors.Is(err, ErrBreaking):
-		return exitDrift, ""
+		return exitDrift, wording{}
 	case errors.Is(err, contract.ErrNoContract):
-		return exitUsage, "pass --contract FILE, or generate one to edit: holonomy inspect SOURCE -g -o " + contract.FileName
+		const generate = "generate one to edit: holonomy inspect SOURCE -g -o " + contract.FileName
+		return exitUsage, wording{
+			flag: "contract", text: "pass --contract FILE, or " + generate,
+			inJob: "say contract: FILE in the job, or " + generate, otherwise: generate,
+		}
 	case errors.Is(err, app.ErrWouldDecrypt):
-		return exitUsage, `mark them "encrypt": true in the contract or, if plaintext is what you want, name them in --decrypt`
+		const mark = `mark them "encrypt": true in the contract`
+		return exitUsage, wording{
+			flag: "decrypt", text: mark + " or, if plaintext is what you want, name them in --decrypt", otherwise: mark,
+		}
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return exitFailure, "free some space on that disk, or use another"
+		return exitFailure, wording{text: "free some space on that disk, or use another"}
 	case errors.Is(err, ports.ErrDenied) && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)):
-		return exitDenied, "check this user's permissions on that path and its directory, or use another"
+		return exitDenied, wording{text: "check this user's permissions on that path and its directory, or use another"}
 	case errors.Is(err, ports.ErrDenied):
-		return exitDenied, ""
+		return exitDenied, wording{}
 	case errors.Is(err, app.ErrUnprotected):
-		return exitDamaged, "if the rule is newer than the file, 'holonomy write FILE FILE' encrypts it; " +
-			"if not, find out who replaced the file"
+		return exitDamaged, wording{
+			text: "if the rule is newer than the file, 'holonomy write FILE FILE' encrypts it; " +
+				"if not, find out who replaced the file",
+		}
 	case errors.Is(err, app.ErrTable):
-		return exitUsage, "name a single file, or say --as-files (in a job, as_files: true) to read every file anyway"
+		return exitUsage, wording{
+			flag: "as-files", text: "name a single file, or say --as-files to read every file anyway",
+			inJob:     "name a single file, or say as_files: true to read every file anyway",
+			otherwise: "name a single file",
+		}
 	case errors.Is(err, ports.ErrCorrupt):
-		return exitDamaged, "do not trust this file; restore it, or write it again from its source"
+		return exitDamaged, wording{text: "do not trust this file; restore it, or write it again from its source"}
 	case errors.Is(err, ports.ErrInvalid):
-		return exitUsage, ""
+		return exitUsage, wording{}
 	case errors.Is(err, ports.ErrExists):
-		return exitFailure, "choose another target, or leave out --no-clobber to replace it"
+		return exitFailure, wording{
+			flag: "no-clobber", text: "choose another target, or leave out --no-clobber to replace it",
+			otherwise: "choose another target",
+		}
 	case errors.Is(err, ports.ErrChanged):
-		return exitFailure, "run the command again"
+		return exitFailure, wording{text: "run the command again"}
 	}
-	return exitFailure, ""
+	return exitFailure, wording{}
 }
 
 // errReaderGone means that whoever reads stdout has had enough, as head does.
@@ -117,10 +145,13 @@ func JSON(w io.Writer, v any) error {
 	return UnlessReaderGone(enc.Encode(v))
 }
 
-// Warnings returns a logger that prints warnings as plain lines.
-func Warnings(w io.Writer) *slog.Logger { return slog.New(warnings{w}) }
+// Warnings returns a logger that prints warnings as plain lines, each with its hint at its end.
+func Warnings(w io.Writer, hints Hints) *slog.Logger { return slog.New(warnings{w, hints}) }
 
-type warnings struct{ w io.Writer }
+type warnings struct {
+	w     io.Writer
+	hints Hints
+}
 
 func (warnings) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
 func (h warnings) WithAttrs([]slog.Attr) slog.Handler             { return h }
@@ -129,20 +160,22 @@ func (h warnings) WithGroup(string) slog.Handler                  { return h }
 func (h warnings) Handle(_ context.Context, r slog.Record) error {
 	line := "WARNING: " + r.Message
 	r.Attrs(func(a slog.Attr) bool {
-		line += " " + a.String()
+		if remedies, ok := a.Value.Any().(remedy.Set); ok {
+			line = reword(line, h.hints.For(remedies))
+		} else {
+			line += " " + a.String()
+		}
 		return true
 	})
 	Say(h.w, "%s", line)
 	return nil
 }
 
-var flagsAsJobKeys = strings.NewReplacer(" --format", " format:", " --delimiter", " delimiter:", " --encoding", " encoding:",
-	" --date-format", " date_format:", " --decimal-mark", " decimal_mark:", " --null", " null_texts:",
-	" --quoted-empty", " quoted_empty:")
-
 // Failed says why a source was not loaded, with a job file's names for the options that may help.
-func Failed(w io.Writer, source, reason string) {
-	Say(w, "FAILED %s: %s", source, flagsAsJobKeys.Replace(reason))
+func Failed(w io.Writer, source, reason string, remedies remedy.Set) {
+	reason, hints := JobHints().arrange(reason, remedies)
+	Say(w, "FAILED %s: %s", source, reason)
+	sayHints(w, hints)
 }
 
 // Tabulate prints a row for each job.

@@ -11,7 +11,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/plugins/proto"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -76,21 +78,41 @@ func Status(err error) error {
 	}
 	for _, k := range kinds {
 		if errors.Is(err, k.kind) {
-			return status.Error(k.code, err.Error())
+			return statusOf(k.code, err)
 		}
 	}
-	return status.Error(codes.Unknown, err.Error())
+	return statusOf(codes.Unknown, err)
+}
+
+// statusOf sends the remedies as a detail, which a host that predates them ignores.
+func statusOf(code codes.Code, err error) error {
+	plain := status.New(code, err.Error())
+	remedies := remedy.Of(err)
+	if remedies == "" {
+		return plain.Err()
+	}
+	detailed, detailErr := plain.WithDetails(wrapperspb.String(string(remedies)))
+	if detailErr != nil {
+		return plain.Err()
+	}
+	return detailed.Err()
 }
 
 // Error reverses [Status].
 func Error(err error) error {
 	s := status.Convert(err)
-	for _, k := range kinds {
-		if s.Code() == k.code {
-			return ports.Errorf(k.kind, "%s", s.Message())
+	var remedies []remedy.Remedy
+	for _, detail := range s.Details() {
+		if text, ok := detail.(*wrapperspb.StringValue); ok {
+			remedies = remedy.Set(text.GetValue()).List()
 		}
 	}
-	return errors.New(s.Message())
+	for _, k := range kinds {
+		if s.Code() == k.code {
+			return remedy.With(ports.Errorf(k.kind, "%s", s.Message()), remedies...)
+		}
+	}
+	return remedy.With(errors.New(s.Message()), remedies...)
 }
 
 // FromLocation translates a location.

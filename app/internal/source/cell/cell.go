@@ -11,6 +11,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -41,7 +42,8 @@ func NewParser(dateFormat, decimalMark string) (Parser, error) {
 	case order == "MDY":
 		p.order = monthFirst
 	case order != "YMD" && dateFormat != "":
-		return p, ports.Errorf(ports.ErrInvalid, "unknown date format %q; say --date-format DMY or MDY", dateFormat)
+		err := ports.Errorf(ports.ErrInvalid, "unknown date format %q; give DMY or MDY", dateFormat)
+		return p, remedy.With(err, remedy.DateFormat)
 	}
 	switch strings.ToLower(decimalMark) {
 	case "":
@@ -50,7 +52,8 @@ func NewParser(dateFormat, decimalMark string) (Parser, error) {
 	case ",", "comma":
 		p.mark = ','
 	default:
-		return p, ports.Errorf(ports.ErrInvalid, "unknown decimal mark %q; say --decimal-mark . or ,", decimalMark)
+		err := ports.Errorf(ports.ErrInvalid, "unknown decimal mark %q; give . or ,", decimalMark)
+		return p, remedy.With(err, remedy.DecimalMark)
 	}
 	return p, nil
 }

@@ -3,13 +3,15 @@ package cell
 import (
 	"errors"
 	"strings"
+
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 var (
 	errDate          = errors.New("is not a date such as 2026-01-31")
 	errNoSuchDay     = errors.New("is a day that is not in the calendar")
-	errAmbiguousDate = errors.New("is an ambiguous date; say --date-format DMY or MDY")
-	errOtherOrder    = errors.New("is not a date in the --date-format that was given")
+	errAmbiguousDate = remedy.New("is an ambiguous date; give the date format, DMY or MDY", remedy.DateFormat)
+	errOtherOrder    = remedy.New("is not a date in the date format that was given; check that", remedy.DateFormat)
 	errCentury       = errors.New("has a year with no century; export years with four digits")
 	errSerial        = errors.New("is a bare number, not a date; export it as text such as 2026-01-31")
 )

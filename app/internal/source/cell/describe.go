@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // A Class is the kind of value that a text is when no contract says. It is
@@ -68,7 +69,9 @@ type Description struct {
 	Doubt error
 }
 
-var errGrouped = errors.New("has digits in groups, as a number or a code may; if it is a number, say --decimal-mark . or ,")
+var errGrouped = remedy.New(
+	"has digits in groups, as a number or a code may; if it is a number, give the decimal mark, . or ,",
+	remedy.GroupedDigits)
 
 // Describe takes a trimmed text. The Parser reads it as any type that the
 // Description does not rule out.

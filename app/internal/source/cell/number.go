@@ -6,13 +6,15 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
+
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 var (
 	errNumber      = errors.New("is not a number")
-	errAmbiguous   = errors.New("is an ambiguous number; say --decimal-mark . or ,")
-	errComma       = errors.New("has a decimal comma; say --decimal-mark ,")
-	errOtherMark   = errors.New("is not a number with the --decimal-mark that was given")
+	errAmbiguous   = remedy.New("is an ambiguous number; give the decimal mark, . or ,", remedy.DecimalMark)
+	errComma       = remedy.New("has a decimal comma; give the comma as the decimal mark", remedy.DecimalComma)
+	errOtherMark   = remedy.New("is not a number with the decimal mark that was given; check that", remedy.DecimalMark)
 	errFraction    = errors.New("is not a whole number")
 	errScale       = errors.New("has more decimal places than the column's type holds")
 	errRange       = errors.New("is outside what the column's type holds")

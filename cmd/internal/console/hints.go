@@ -1,0 +1,138 @@
+package console
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/holonomy-go/holonomy/internal/remedy"
+)
+
+// A wording is one next step, as each kind of command says it.
+type wording struct {
+	// flag, if set, is what a command must have to say text.
+	flag, text string
+	// inJob takes the place of text for a job. otherwise is for whoever can say neither.
+	inJob, otherwise string
+	// inline puts it in place of the end of an error's message, and not on a line below.
+	inline bool
+}
+
+// jobKeys are a job's names for the flags that say how to read a source.
+var jobKeys = map[string]string{
+	"format": "format", "delimiter": "delimiter", "encoding": "encoding", "date-format": "date_format",
+	"decimal-mark": "decimal_mark", "null": "null_texts", "quoted-empty": "quoted_empty",
+}
+
+// option words a step for a flag and for its key in a job, either of which stands for the {} in text.
+func option(flag, text string) wording {
+	return wording{
+		flag:  flag,
+		text:  strings.ReplaceAll(text, "{}", "--"+flag),
+		inJob: strings.ReplaceAll(text, "{}", jobKeys[flag]+":"),
+	}
+}
+
+var wordings = map[remedy.Remedy]wording{
+	remedy.Format:          option("format", "say {} csv, tsv, jsonl, arrow or parquet"),
+	remedy.StreamFormat:    option("format", "name a file, or say {} csv, tsv, jsonl or arrow"),
+	remedy.FormatJSONL:     option("format", "say {} jsonl"),
+	remedy.FormatArrow:     option("format", "say {} arrow"),
+	remedy.FormatParquet:   option("format", "say {} parquet"),
+	remedy.Delimiter:       option("delimiter", "say {} with tab, or with the character that divides the cells"),
+	remedy.DelimiterSpace:  option("delimiter", `say {} with that space (", ") to drop it, or without to keep it`),
+	remedy.Encoding:        option("encoding", "say {} with a name such as utf-8, utf-16le or windows-1252"),
+	remedy.EncodingUTF16:   option("encoding", "say {} with a name such as utf-16le"),
+	remedy.EncodingLegacy:  option("encoding", "say {} with a name such as windows-1252"),
+	remedy.DateFormat:      option("date-format", "say {} DMY or MDY"),
+	remedy.DecimalMark:     option("decimal-mark", "say {} . or ,"),
+	remedy.DecimalComma:    option("decimal-mark", "say {} ,"),
+	remedy.GroupedDigits:   option("decimal-mark", "if it is a number, say {} . or ,"),
+	remedy.NullWord:        option("null", "say {} with that word"),
+	remedy.CorrectOrNull:   option("null", "correct it or, if it stands for a missing value, say {} with it"),
+	remedy.QuotedEmpty:     option("quoted-empty", "say {} null or string"),
+	remedy.QuotedEmptyText: option("quoted-empty", "say {} string to keep them as text, or null to agree"),
+	remedy.QuotedEmptyNull: option("quoted-empty", "say {} null if they are missing values, or string to agree"),
+	remedy.ConvertToParquet: {
+		text:   "'holonomy inspect -g' drafts a contract for such a file, and 'holonomy write' converts it",
+		inline: true,
+	},
+
+	remedy.LogIn:         {text: "run 'holonomy auth login'"},
+	remedy.LogInOrOut:    {text: "run 'holonomy auth login' again, or 'holonomy auth logout'"},
+	remedy.Role:          {flag: "role", text: "choose one with --role"},
+	remedy.SignPolicy:    {text: "sign it with 'holonomy policy sign'"},
+	remedy.PublishPolicy: {text: "publish it with 'holonomy policy publish'"},
+	remedy.AllowDir:      {text: "name the directory in 'holonomy-temporal worker --allow-dir'"},
+	remedy.Sweep:         {text: "run 'holonomy sweep'"},
+}
+
+// Hints words next steps for one command. The zero value names no flag of its own and no key.
+type Hints struct {
+	flags *pflag.FlagSet
+	job   bool
+}
+
+// FlagHints names the flags that command has.
+func FlagHints(command *cobra.Command) Hints { return Hints{flags: command.Flags()} }
+
+// JobHints names the keys of a job file.
+func JobHints() Hints { return Hints{job: true} }
+
+// word returns "" if the command has nothing to add.
+func (h Hints) word(w wording) string {
+	switch {
+	case w.flag == "":
+		return w.text
+	case h.job:
+		return cmp.Or(w.inJob, w.otherwise)
+	case h.flags != nil && h.flags.Lookup(w.flag) != nil:
+		return w.text
+	}
+	return w.otherwise
+}
+
+// For words the remedies, but for those that the command cannot offer or does not know.
+func (h Hints) For(remedies remedy.Set) []string {
+	var hints []string
+	for _, r := range remedies.List() {
+		hint := h.word(wordings[r])
+		if hint != "" && !slices.Contains(hints, hint) {
+			hints = append(hints, hint)
+		}
+	}
+	return hints
+}
+
+// ReplaceAttr words the remedies in a structured log. It is for [slog.HandlerOptions].
+func (h Hints) ReplaceAttr(_ []string, a slog.Attr) slog.Attr {
+	if remedies, ok := a.Value.Any().(remedy.Set); ok {
+		return slog.String("hint", strings.Join(h.For(remedies), "; "))
+	}
+	return a
+}
+
+// reword puts hints in place of the library's words for the next step, with which a message ends.
+func reword(message string, hints []string) string {
+	if len(hints) == 0 {
+		return message
+	}
+	if end := strings.LastIndex(message, "; "); end >= 0 {
+		message = message[:end]
+	}
+	return message + "; " + strings.Join(hints, "; ")
+}
+
+// arrange returns an error's message, and the hints to print below it.
+func (h Hints) arrange(message string, remedies remedy.Set) (string, []string) {
+	hints := h.For(remedies)
+	list := remedies.List()
+	if len(list) == 1 && wordings[list[0]].inline {
+		return reword(message, hints), nil
+	}
+	return message, hints
+}
