@@ -100,6 +100,8 @@ func (r *pageReader) next() (header format.PageHeader, body []byte, err error) {
 		err = corrupt("a page claims to unpack to a negative size")
 	case r.sealer != nil && r.claimsCTR:
 		err = r.refuseCTR(body, r.at.aad(pageModule))
+	case r.sealer != nil && header.DataV2 != nil && !isModule(body):
+		err = r.refuseOpenLevels(header.DataV2, body, r.at.aad(pageModule))
 	case r.sealer != nil:
 		body, err = r.sealer.open(body, r.at.aad(pageModule))
 	case header.CRC != nil && uint32(*header.CRC) != crc32.ChecksumIEEE(body):
@@ -120,6 +122,21 @@ func (r *pageReader) refuseCTR(body, aad []byte) error {
 	}
 	return ports.Errorf(errors.ErrUnsupported,
 		"it is encrypted with AES_GCM_CTR_V1, whose pages cannot be authenticated; write it again with AES_GCM_V1")
+}
+
+// refuseOpenLevels tells damage from the version 2 pages of parquet-java, which seals
+// only their values. Anyone could change the levels, and so move values to other rows.
+func (r *pageReader) refuseOpenLevels(h *format.DataPageHeaderV2, body, aad []byte) error {
+	levels := int64(h.RepLength) + int64(h.DefLength)
+	if levels < 0 || levels > int64(len(body)) {
+		return errAuthentication
+	}
+	if _, err := r.sealer.open(body[levels:], aad); err != nil {
+		return err
+	}
+	return ports.Errorf(errors.ErrUnsupported,
+		"it has encrypted version 2 pages whose nulls and lists cannot be authenticated; "+
+			"write it again with parquet.writer.version set to v1")
 }
 
 func (r *pageReader) sealedHeader(header *format.PageHeader, aad []byte) error {
