@@ -23,8 +23,18 @@ type Action struct {
 	Remove   *Remove   `json:"remove,omitempty"`
 	Txn      *Txn      `json:"txn,omitempty"`
 	Domain   *Domain   `json:"domainMetadata,omitempty"`
+	// Sidecar is in a V2 checkpoint that keeps its files elsewhere.
+	Sidecar *sidecar `json:"sidecar,omitempty" checkpoint:"read"`
 	// Info may be any JSON. Ours is an [Info].
 	Info json.RawMessage `json:"commitInfo,omitempty" checkpoint:"never"`
+}
+
+type sidecar struct {
+	Path string `json:"path"`
+}
+
+func (a Action) lacksPath() bool {
+	return (a.Add != nil && a.Add.Path == "") || (a.Remove != nil && a.Remove.Path == "")
 }
 
 // A Protocol says what a reader and a writer must understand.
@@ -136,7 +146,7 @@ func InfoOf(actions []Action) (info Info) {
 }
 
 // parseCommit never quotes the text, whose statistics are values.
-func parseCommit(r io.Reader) (actions []Action, err error) {
+func parseCommit(r io.Reader, mostActions int) (actions []Action, err error) {
 	decoder := json.NewDecoder(r)
 	for {
 		var a Action
@@ -144,6 +154,10 @@ func parseCommit(r io.Reader) (actions []Action, err error) {
 		_, isSyntax := errors.AsType[*json.SyntaxError](err)
 		_, isType := errors.AsType[*json.UnmarshalTypeError](err)
 		switch {
+		case err == nil && a.lacksPath():
+			return nil, damaged("its action %d names no file", len(actions)+1)
+		case err == nil && len(actions) == mostActions:
+			return nil, unsupported("it has more than the limit of %d actions", mostActions)
 		case err == nil:
 			actions = append(actions, a)
 		case err == io.EOF && len(actions) > 0: //nolint:errorlint // a wrapped one is the store's

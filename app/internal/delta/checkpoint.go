@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -27,19 +28,31 @@ import (
 )
 
 const (
-	// maxCheckpointRows bounds the memory that a small, well-compressed file can ask for.
-	maxCheckpointRows = 5_000_000
+	// maxCheckpointBytes bounds what a small, well-compressed file can unpack to.
+	maxCheckpointBytes = 4 << 30
 	// TombstoneLife is how long a checkpoint remembers a removed file.
 	TombstoneLife = 30 * 24 * time.Hour
 )
 
-func (l *Log) readCheckpoint(ctx context.Context, c checkpoint, filesOnly bool) (*State, error) {
-	s := newState()
-	s.Version = c.version
-	s.anchor = c.parts[0]
-	var rows int64
+var errV2Checkpoint = lacking("reading", "v2Checkpoint")
+
+// A checkpointReader turns one checkpoint into a state.
+type checkpointReader struct {
+	log                 *Log
+	filesOnly           bool
+	state               *State
+	rowsLeft, bytesLeft int64
+}
+
+func (l *Log) newCheckpointReader(filesOnly bool) *checkpointReader {
+	return &checkpointReader{
+		log: l, filesOnly: filesOnly, state: newState(), rowsLeft: maxActions, bytesLeft: maxCheckpointBytes,
+	}
+}
+
+func (r *checkpointReader) read(ctx context.Context, c checkpoint) (*State, error) {
 	for _, at := range c.parts {
-		o, err := l.Objects.Open(ctx, at)
+		o, err := r.log.Objects.Open(ctx, at)
 		if errors.Is(err, ports.ErrNotFound) {
 			return nil, damaged("the checkpoint of version %d %w", c.version, errGone)
 		} else if err != nil {
@@ -49,24 +62,33 @@ func (l *Log) readCheckpoint(ctx context.Context, c checkpoint, filesOnly bool) 
 		if err != nil {
 			return nil, err
 		}
-		rows += f.Footer.Rows
-		if rows > maxCheckpointRows {
-			return nil, unsupported("its checkpoint has more than the limit of %d actions", maxCheckpointRows)
-		}
 		for group := range f.Footer.Groups() {
-			if err := l.readCheckpointGroup(ctx, s, f, group, filesOnly); err != nil {
+			if err := r.readGroup(ctx, f, group); err != nil {
 				return nil, f.Wrap(err)
 			}
 		}
 	}
-	return s, nil
+	if !r.state.isComplete() {
+		return nil, damaged("the checkpoint of version %d has no protocol or no schema", c.version)
+	}
+	r.state.Version = c.version
+	r.state.anchor = c.parts[0]
+	return r.state, nil
 }
 
-func (l *Log) readCheckpointGroup(ctx context.Context, s *State, f *datafile.File, group int, filesOnly bool) error {
+func (r *checkpointReader) wants(leaf contract.Path) bool {
+	onlyForWriters := slices.Contains([]string{"remove", "txn", "domainMetadata"}, leaf[0])
+	return hasField(reflect.TypeFor[Action](), leaf) && (!onlyForWriters || !r.filesOnly)
+}
+
+func (r *checkpointReader) readGroup(ctx context.Context, f *datafile.File, group int) error {
+	r.rowsLeft -= f.Footer.GroupRows(group)
+	if r.rowsLeft < 0 {
+		return unsupported("its checkpoint has more than the limit of %d actions", maxActions)
+	}
 	var chunks []*parquet.Chunk
 	for i, leaf := range f.Footer.Leaves {
-		forReaders := slices.Contains([]string{"add", "protocol", "metaData"}, leaf.Path[0])
-		if !hasField(reflect.TypeFor[Action](), leaf.Path) || (filesOnly && !forReaders) {
+		if !r.wants(leaf.Path) {
 			continue
 		}
 		chunk, err := f.Footer.Chunk(group, i, nil)
@@ -88,14 +110,36 @@ func (l *Log) readCheckpointGroup(ctx context.Context, s *State, f *datafile.Fil
 		} else if err != nil {
 			return err
 		}
-		actions, err := actionsOf(batch)
+		err = r.add(batch)
 		batch.Release()
 		if err != nil {
 			return err
 		}
-		l.apply(s, actions)
 	}
 	return context.Cause(ctx)
+}
+
+func (r *checkpointReader) add(batch arrow.RecordBatch) error {
+	for _, column := range batch.Columns() {
+		r.bytesLeft -= int64(column.Data().SizeInBytes())
+	}
+	if r.bytesLeft < 0 {
+		return unsupported("its checkpoint unpacks to more than the limit of %d GiB", maxCheckpointBytes>>30)
+	}
+	actions, err := actionsOf(batch)
+	if err != nil {
+		return err
+	}
+	for _, a := range actions {
+		switch {
+		case a.Sidecar != nil:
+			return errV2Checkpoint
+		case a.lacksPath():
+			return damaged("one of its actions names no file")
+		}
+		r.log.put(r.state, a)
+	}
+	return nil
 }
 
 // CheckpointIsDue follows the table's delta.checkpointInterval, or else every tenth version.

@@ -34,8 +34,9 @@ func (l *Log) Commit(ctx context.Context, s *State, info Info, actions []Action,
 	if err != nil {
 		return err
 	}
-	if len(text) > maxCommitBytes {
-		return l.wrap(unsupported("a commit would be larger than the limit of %d MiB", maxCommitBytes>>20))
+	if len(text) > maxCommitBytes || len(actions) >= maxActions {
+		return l.wrap(unsupported("a commit would be larger than the limit of %d MiB or %d actions",
+			maxCommitBytes>>20, maxActions))
 	}
 	at := l.commitAt(s.Version + 1)
 	store, err := l.Objects.Store(at)

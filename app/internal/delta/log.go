@@ -20,9 +20,14 @@ import (
 // Dir is the log's directory, below the table's.
 const Dir = "_delta_log/"
 
+// These bound the memory that a log can ask for.
 const (
 	maxCommitBytes = 512 << 20
-	commitsAtOnce  = 32
+	// maxActions is for one commit, or one checkpoint.
+	maxActions = 5_000_000
+	// Up to commitsAtOnce commits are read ahead, but one over smallCommitBytes waits for its turn.
+	commitsAtOnce    = 32
+	smallCommitBytes = 1 << 20
 )
 
 // A Log is the log of the table at Root, if there is one. It is safe for concurrent use.
@@ -70,6 +75,7 @@ type checkpoint struct {
 var (
 	logName  = regexp.MustCompile(`^\.?(\d{20})\.([^/]+)$`)
 	partName = regexp.MustCompile(`^checkpoint\.(\d{10})\.(\d{10})\.parquet$`)
+	v2Name   = regexp.MustCompile(`^checkpoint\.[^.]+\.(json|parquet)$`)
 )
 
 // List finds the log's files. If there is no table, the Listing is empty.
@@ -104,10 +110,10 @@ func (l *Log) List(ctx context.Context) (*Listing, error) {
 			found.newest = max(found.newest, version)
 		case kind == "checkpoint.parquet":
 			parts[[2]int64{version, 1}] = []ports.Location{at}
-		case part != nil && part[1] <= part[2]:
+		case part != nil && part[1] != "0000000000" && part[1] <= part[2]:
 			count, _ := strconv.ParseInt(part[2], 10, 64) // ten digits fit
 			parts[[2]int64{version, count}] = append(parts[[2]int64{version, count}], at)
-		case strings.HasPrefix(kind, "checkpoint."):
+		case v2Name.MatchString(kind):
 			found.hasV2 = true
 		}
 	}
@@ -183,8 +189,8 @@ func (l *Log) startFrom(ctx context.Context, listing *Listing, version int64, op
 		if c.version > version {
 			continue
 		}
-		s, err := l.readCheckpoint(ctx, c, opts.FilesOnly)
-		if !errors.Is(err, ports.ErrCorrupt) {
+		s, err := l.newCheckpointReader(opts.FilesOnly).read(ctx, c)
+		if !errors.Is(err, ports.ErrCorrupt) && !errors.Is(err, errV2Checkpoint) {
 			return s, err
 		}
 		failure = cmp.Or(failure, err)
@@ -196,7 +202,7 @@ func (l *Log) startFrom(ctx context.Context, listing *Listing, version int64, op
 	case failure != nil:
 		return nil, failure
 	case listing.hasV2:
-		return nil, lacking("reading", "v2Checkpoint")
+		return nil, errV2Checkpoint
 	case len(listing.checkpoints) > 0:
 		return nil, ports.Errorf(ports.ErrNotFound, "version %d is no longer in its log, whose oldest is %d",
 			version, listing.checkpoints[len(listing.checkpoints)-1].version)
@@ -240,7 +246,28 @@ func (l *Log) commits(ctx context.Context, first, last, step int64) iter.Seq2[Co
 			}
 		}
 	}
-	return parallel.Ahead(ctx, commitsAtOnce, versions, l.readCommit)
+	readAhead := func(ctx context.Context, version int64) (take func() (Commit, error), err error) {
+		o, err := l.openCommit(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		if o.Size > smallCommitBytes {
+			return func() (Commit, error) { return commitIn(ctx, o, version) }, nil
+		}
+		commit, err := commitIn(ctx, o, version)
+		return func() (Commit, error) { return commit, nil }, err
+	}
+	return func(yield func(Commit, error) bool) {
+		for take, err := range parallel.Ahead(ctx, commitsAtOnce, versions, readAhead) {
+			var commit Commit
+			if err == nil {
+				commit, err = take()
+			}
+			if !yield(commit, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // History yields the commits that are still in the log, newest first, from a version on.
@@ -255,16 +282,26 @@ func (l *Log) History(ctx context.Context, from int64) iter.Seq2[Commit, error] 
 }
 
 func (l *Log) readCommit(ctx context.Context, version int64) (Commit, error) {
-	o, err := l.Objects.Open(ctx, l.commitAt(version))
-	if errors.Is(err, ports.ErrNotFound) {
-		return Commit{}, damaged("version %d %w", version, errGone)
-	} else if err != nil {
+	o, err := l.openCommit(ctx, version)
+	if err != nil {
 		return Commit{}, err
 	}
+	return commitIn(ctx, o, version)
+}
+
+func (l *Log) openCommit(ctx context.Context, version int64) (*objects.Object, error) {
+	o, err := l.Objects.Open(ctx, l.commitAt(version))
+	if errors.Is(err, ports.ErrNotFound) {
+		return nil, damaged("version %d %w", version, errGone)
+	}
+	return o, err
+}
+
+func commitIn(ctx context.Context, o *objects.Object, version int64) (Commit, error) {
 	if o.Size > maxCommitBytes {
 		return Commit{}, unsupported("version %d is larger than the limit of %d MiB", version, maxCommitBytes>>20)
 	}
-	actions, err := parseCommit(o.NewReader(ctx))
+	actions, err := parseCommit(o.NewReader(ctx), maxActions)
 	if err != nil {
 		return Commit{}, fmt.Errorf("version %d: %w", version, err)
 	}
@@ -277,7 +314,6 @@ func (l *Log) readCommit(ctx context.Context, version int64) (Commit, error) {
 
 // Refresh brings a state that was loaded in full up to the newest version.
 func (l *Log) Refresh(ctx context.Context, s *State) error {
-	before := s.Version
 	for s.Exists() {
 		commit, err := l.readCommit(ctx, s.Version+1)
 		if errors.Is(err, errGone) {
@@ -288,12 +324,10 @@ func (l *Log) Refresh(ctx context.Context, s *State) error {
 		l.advance(s, commit.Actions)
 	}
 	anchored, err := l.exists(ctx, s.anchor)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case anchored && s.Version == before:
-		return nil
-	case anchored:
+	}
+	if anchored {
 		return l.wrap(l.check(s))
 	}
 	loaded, err := l.Load(ctx, Options{})

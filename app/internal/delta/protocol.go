@@ -1,6 +1,8 @@
 package delta
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -30,6 +32,7 @@ var (
 		"deletionVectors": "deletion vectors", "columnMapping": "column mapping", "v2Checkpoint": "V2 checkpoints",
 		"typeWidening": "type widening", "variantType": "the variant type", "rowTracking": "row tracking",
 	}
+	featureName = regexp.MustCompile(`^[\w-]{1,64}$`)
 )
 
 func lacking(doing string, features ...string) error {
@@ -37,6 +40,8 @@ func lacking(doing string, features ...string) error {
 	for _, feature := range features {
 		if everyday := everydayNames[feature]; everyday != "" {
 			feature = everyday + " (" + feature + ")"
+		} else if !featureName.MatchString(feature) {
+			feature = fmt.Sprintf("%.64q", feature)
 		}
 		names = append(names, feature)
 	}

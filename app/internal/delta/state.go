@@ -50,45 +50,56 @@ func (s *State) Names() []string {
 	})
 }
 
-// apply takes the actions of one commit, or some of a checkpoint's, whose order means nothing.
+// apply takes the actions of one commit, whose order means nothing.
 func (l *Log) apply(s *State, actions []Action) {
 	for _, a := range actions {
-		if a.Remove == nil {
-			continue
+		if a.Remove != nil {
+			name, _ := l.NameOf(a.Remove.Path)
+			delete(s.Files, name)
 		}
-		name, _ := l.NameOf(a.Remove.Path)
-		delete(s.Files, name)
-		s.Tombstones[name] = a.Remove
 	}
 	for _, a := range actions {
-		if a.Add != nil {
-			name, _ := l.NameOf(a.Add.Path) // one that leads outside is refused if it is still there at the end
-			s.Files[name] = a.Add
-			delete(s.Tombstones, name)
-		}
-		if a.Protocol != nil {
-			s.Protocol = *a.Protocol
-		}
-		if a.Metadata != nil {
-			s.Metadata = *a.Metadata
-		}
-		if a.Txn != nil {
-			s.txns[a.Txn.AppID] = a.Txn
-		}
-		if a.Domain != nil && a.Domain.Removed {
-			delete(s.Domains, a.Domain.Name)
-		} else if a.Domain != nil {
-			s.Domains[a.Domain.Name] = a.Domain.Configuration
-		}
+		l.put(s, a)
 	}
 }
+
+// put takes no file away. In a checkpoint, a tombstone with a live file's path is for one of its deletion vectors.
+func (l *Log) put(s *State, a Action) {
+	if a.Add != nil {
+		name, _ := l.NameOf(a.Add.Path) // one that leads outside is refused if it is still there at the end
+		s.Files[name] = a.Add
+		delete(s.Tombstones, name)
+	}
+	if a.Remove != nil {
+		name, _ := l.NameOf(a.Remove.Path)
+		if s.Files[name] == nil {
+			s.Tombstones[name] = a.Remove
+		}
+	}
+	if a.Protocol != nil {
+		s.Protocol = *a.Protocol
+	}
+	if a.Metadata != nil {
+		s.Metadata = *a.Metadata
+	}
+	if a.Txn != nil {
+		s.txns[a.Txn.AppID] = a.Txn
+	}
+	if a.Domain != nil && a.Domain.Removed {
+		delete(s.Domains, a.Domain.Name)
+	} else if a.Domain != nil {
+		s.Domains[a.Domain.Name] = a.Domain.Configuration
+	}
+}
+
+func (h Head) isComplete() bool { return h.Protocol.MinReaderVersion >= 1 && h.Metadata.Schema != "" }
 
 // check refuses a state that we cannot read rightly.
 func (l *Log) check(s *State) error {
 	if err := s.Protocol.checkReadable(); err != nil {
 		return err
 	}
-	if s.Protocol.MinReaderVersion < 1 || s.Metadata.Schema == "" {
+	if !s.isComplete() {
 		return damaged("its log has no protocol or no schema")
 	}
 	if provider := s.Metadata.Format.Provider; provider != "" && provider != "parquet" {

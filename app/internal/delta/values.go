@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -41,12 +42,21 @@ func FormatPartitionValue(c contract.Column, v *scalar.Value) (*string, error) {
 		return nil, nil
 	}
 	text := c.Type.Format(*v)
-	if c.Type.Kind == scalar.Timestamp {
+	switch {
+	case c.Type.Kind == scalar.Timestamp && c.Type.Timezone == "":
 		text = strings.Replace(text, "T", " ", 1)
+	case c.Type.Kind == scalar.Timestamp: // which Spark would otherwise take in its own zone
+		text += "Z"
+	case math.IsInf(v.Float, 0):
+		text = strings.TrimPrefix(text, "+") + "inity"
 	}
 	if text == "" {
 		return nil, ports.Errorf(ports.ErrInvalid, "partition %q has the empty string, which a Delta table would turn "+
 			"into null; give those rows a value, or partition by another column", c.Name)
+	}
+	if _, err := ParsePartitionValue(c, &text); err != nil || !utf8.ValidString(text) {
+		return nil, ports.Errorf(ports.ErrInvalid, "partition %q has a value that a Delta table's log cannot hold: "+
+			"text that is not UTF-8, or a year outside 0 to 9999", c.Name)
 	}
 	return &text, nil
 }
@@ -97,16 +107,29 @@ func (s Stats) Of(column contract.Path, t scalar.Type) (stats filter.Stats) {
 	switch t.Kind {
 	case scalar.String:
 		// A long maximum is cut short, and some writers add a high character of their own.
-		greatest.Bytes = strings.TrimRight(greatest.Bytes, "\x7f\uFFFD\U0010FFFF") + "\xff"
+		// A character that is cut in half becomes ? or U+FFFD.
+		greatest.Bytes = strings.TrimRight(greatest.Bytes, "?\x7f\uFFFD\U0010FFFF") + "\xff"
 		least.Bytes = strings.TrimRight(least.Bytes, "\uFFFD")
-	case scalar.Timestamp: // cut to milliseconds, downwards or towards 1970
-		least.Units.Sub(least.Units, big.NewRat(999, 1))
-		greatest.Units.Add(greatest.Units, big.NewRat(999, 1))
+	case scalar.Timestamp:
+		least.Units.Sub(least.Units, microsecondsLost(lookUp(s.Min, column)))
+		greatest.Units.Add(greatest.Units, microsecondsLost(lookUp(s.Max, column)))
 	}
 	if scalar.Compare(*least, *greatest) <= 0 {
 		stats.Bounds = scalar.Range{Min: least, Max: greatest}
 	}
 	return stats
+}
+
+var endsInOffset = regexp.MustCompile(`[+-]\d\d:\d\d$`)
+
+// microsecondsLost is how far off a timestamp may be. It is cut to milliseconds, downwards or
+// towards 1970, and its offset to minutes, though those of earlier centuries have seconds.
+func microsecondsLost(spelled any) *big.Rat {
+	lost := time.Millisecond
+	if text, _ := spelled.(string); endsInOffset.MatchString(text) {
+		lost += time.Minute
+	}
+	return big.NewRat(lost.Microseconds(), 1)
 }
 
 // exactDigits is how many a decimal keeps on its way through a float, as it goes in some writers.
@@ -121,7 +144,8 @@ func parseBound(spelled any, t scalar.Type) *scalar.Value {
 	if number, isNumber := spelled.(json.Number); isNumber && !t.Kind.IsTemporal() && t.Kind != scalar.String {
 		text, isText = number.String(), true
 	}
-	if !isText || !hasBounds(t) {
+	wasRounded := t.Kind.IsInteger() && strings.ContainsAny(text, ".eE") // on its way through a float
+	if !isText || !hasBounds(t) || wasRounded {
 		return nil
 	}
 	v, err := t.Parse(text)
