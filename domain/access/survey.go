@@ -1,14 +1,11 @@
 package access
 
 import (
-	"errors"
 	"slices"
-	"strings"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
 	"github.com/holonomy-go/holonomy/domain/policy"
-	"github.com/holonomy-go/holonomy/ports"
 )
 
 // A Survey gathers what the files of one read say, for [Survey.View].
@@ -45,19 +42,12 @@ func (s *Survey) Declare(columns []contract.Column) {
 }
 
 // names returns the top-level columns that can be read.
-func (s *Survey) names() ([]string, error) {
+func (s *Survey) names() []string {
 	all := s.Schemas.Names()
 	if s.declared == nil {
-		return all, nil
+		return all
 	}
-	declared := all[:len(s.declared)]
-	for _, other := range all[len(declared):] {
-		if i := slices.IndexFunc(declared, func(name string) bool { return strings.EqualFold(name, other) }); i >= 0 {
-			return nil, ports.Errorf(errors.ErrUnsupported, "some files of the table spell its column %q as %q; "+
-				"have another engine write them again", declared[i], other)
-		}
-	}
-	return declared, nil
+	return all[:len(s.declared)]
 }
 
 // Add notes a file that has been admitted, and returns the number of its schema.

@@ -51,10 +51,7 @@ type View struct {
 // disagree about those. Before it reads anything, the caller must ask [View.Check].
 func (s *Survey) View(q Query) (*View, error) {
 	v := &View{survey: s, nullOnDenied: q.NullOnDenied, Masks: map[string]policy.Mask{}}
-	all, err := s.names()
-	if err != nil {
-		return nil, err
-	}
+	all := s.names()
 	names := q.Columns
 	if len(names) == 0 {
 		names, v.LeftOut = s.readable(all)

@@ -44,6 +44,12 @@ func openDataset(ctx context.Context, files *snapshot.Snapshot, o opener) (*data
 	if err != nil {
 		return nil, err
 	}
+	if files.Table != nil {
+		o.table, err = o.schemaOfTable(files)
+		if err != nil {
+			return nil, err
+		}
+	}
 	likely := files.Files
 	if where := o.Query.Where; where != nil && o.Grant.MayChooseFiles() {
 		likely = files.Matching(where)
@@ -73,8 +79,9 @@ func (d *dataset) answersQuery() bool {
 
 func surveyFiles(ctx context.Context, all *snapshot.Snapshot, chosen []*snapshot.File, o opener) (*dataset, error) {
 	d := &dataset{opener: o, root: all.Root, partitions: all.Partitions, survey: access.NewSurvey(o.Grant)}
-	if all.Table != nil {
-		d.survey.Declare(o.tableColumns(nil, all.Table.Columns))
+	if o.table != nil {
+		d.partitions = o.table.partitions
+		d.survey.Declare(o.table.columns)
 	}
 	room := int64(footerBudget)
 	for f, err := range parallel.Ahead(ctx, o.Objects.MaxRequests(), parallel.Each(chosen), o.open) {
@@ -93,7 +100,7 @@ func surveyFiles(ctx context.Context, all *snapshot.Snapshot, chosen []*snapshot
 
 func (d *dataset) add(f *openFile) *surveyedFile {
 	f.protection.Partitions = f.partitionLeaves(d.partitions)
-	schema := d.survey.Add(f.entry.String(), f.protection, f.Columns(d.partitions), f.Footer.Rows)
+	schema := d.survey.Add(f.entry.String(), f.protection, f.columns(d.partitions), f.Footer.Rows)
 	if len(f.protection.Partitions) < len(d.partitions) {
 		d.shadowed = true
 	}

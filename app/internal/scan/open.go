@@ -18,6 +18,8 @@ type opener struct {
 	int96 scalar.Unit
 	// inTable and inContract have the timestamps among Types and in SourceOf, by their paths' keys.
 	inTable, inContract map[string]scalar.Type
+	// table is set if a log names the files.
+	table *tableSchema
 }
 
 func newOpener(opts Options, int96 scalar.Unit) opener {
@@ -37,6 +39,24 @@ type openFile struct {
 	excused error
 	// schema is the number of its schema in the survey.
 	schema int
+	// outranked are its own columns in whose place a table's log has a partition value.
+	outranked []string
+}
+
+// hasOwn reports whether a top-level column's values come from the file.
+func (f *openFile) hasOwn(column string) bool {
+	return f.Has(column) && !slices.Contains(f.outranked, column)
+}
+
+// columns returns those whose values come from the file, and then the other partitions.
+func (f *openFile) columns(partitions []contract.Column) []contract.Column {
+	columns := f.Columns(partitions)
+	for _, p := range partitions {
+		if slices.Contains(f.outranked, p.Name) {
+			columns[slices.IndexFunc(columns, func(c contract.Column) bool { return c.Name == p.Name })] = p
+		}
+	}
+	return columns
 }
 
 func (o opener) open(ctx context.Context, entry *snapshot.File) (*openFile, error) {
@@ -59,6 +79,11 @@ func (o opener) open(ctx context.Context, entry *snapshot.File) (*openFile, erro
 		return nil, f.Wrap(err)
 	}
 	o.typeTimestamps(f)
+	if o.table != nil {
+		if err := o.table.fit(f); err != nil {
+			return nil, f.Wrap(err)
+		}
+	}
 	return f, nil
 }
 
@@ -66,7 +91,7 @@ func (o opener) open(ctx context.Context, entry *snapshot.File) (*openFile, erro
 func (f *openFile) partitionLeaves(partitions []contract.Column) (leaves []access.Leaf) {
 	recorded := f.Label.PartitionColumns()
 	for _, p := range partitions {
-		if f.Has(p.Name) {
+		if f.hasOwn(p.Name) {
 			continue
 		}
 		leaf := access.Leaf{Path: contract.Path{p.Name}}

@@ -86,7 +86,7 @@ func (c *chooser) neededChunks(ctx context.Context, f *openFile, group int) ([]*
 	chunks := make([]*parquet.Chunk, len(f.Leaves))
 	var nulled []contract.Path
 	for i, leaf := range f.Leaves {
-		if !c.view.Needs(leaf.Path) {
+		if !c.view.Needs(leaf.Path) || slices.Contains(f.outranked, leaf.Path[0]) {
 			continue
 		}
 		chunk, err := c.chunk(ctx, f, group, i)
@@ -143,7 +143,7 @@ func (c *chooser) statistics(
 	ctx context.Context, f *openFile, group int, column contract.Path, as scalar.Type,
 ) (filter.Stats, error) {
 	i := slices.IndexFunc(f.Leaves, func(l access.Leaf) bool { return l.Path.Within(column) })
-	if i < 0 {
+	if i < 0 || !f.hasOwn(column[0]) {
 		return filter.Constant(c.partitionValue(f, column[0], as)), nil
 	}
 	leaf := f.Footer.Leaves[i]
@@ -163,7 +163,7 @@ func (c *chooser) statistics(
 // partitionValue returns nil for a null, and for a column that no directory gives the file.
 func (s *Scan) partitionValue(f *openFile, column string, as scalar.Type) *scalar.Value {
 	i := slices.IndexFunc(s.dataset.partitions, func(p contract.Column) bool { return p.Name == column })
-	if i < 0 || f.Has(column) {
+	if i < 0 || f.hasOwn(column) {
 		return nil
 	}
 	return scaled(f.entry.Values[column], s.dataset.partitions[i].Type, as)

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -48,19 +49,22 @@ func OfState(root ports.Location, state *delta.State) (*Snapshot, error) {
 		if i < 0 || columns[i].Type.Kind.IsNested() {
 			return nil, ports.Errorf(ports.ErrCorrupt, "its partition %q is not a plain column of its schema", name)
 		}
+		if slices.ContainsFunc(s.Partitions, func(p contract.Column) bool { return p.Name == columns[i].Name }) {
+			return nil, ports.Errorf(ports.ErrCorrupt, "its partition %q is listed twice", name)
+		}
 		s.Partitions = append(s.Partitions, columns[i])
 	}
 	for _, name := range state.Names() {
 		add := state.Files[name]
 		f := &File{At: root.Join(name), Name: name, Size: add.Size, Values: partition.Values{}, logged: add}
 		for i, p := range s.Partitions {
-			text, isThere := add.PartitionValues[state.Metadata.PartitionColumns[i]]
-			if !isThere {
-				text = add.PartitionValues[p.Name]
-			}
-			f.Values[p.Name], err = delta.ParsePartitionValue(p, text)
+			value, err := delta.ParsePartitionValue(p, partitionText(add, p.Name))
 			if err != nil {
 				return nil, err
+			}
+			f.Values[p.Name] = value
+			if value == nil { // as the empty string is, even in a required column
+				s.Partitions[i].Required = false
 			}
 		}
 		s.Files = append(s.Files, f)
@@ -68,16 +72,23 @@ func OfState(root ports.Location, state *delta.State) (*Snapshot, error) {
 	return s, nil
 }
 
+// partitionText finds a name in any letter case, as Delta does.
+func partitionText(add *delta.Add, name string) *string {
+	if text, isThere := add.PartitionValues[name]; isThere {
+		return text
+	}
+	for _, key := range slices.Sorted(maps.Keys(add.PartitionValues)) {
+		if strings.EqualFold(key, name) {
+			return add.PartitionValues[key]
+		}
+	}
+	return nil
+}
+
 // matchingInLog leaves out the files that a filter rules out by what the log says of them.
 func (s *Snapshot) matchingInLog(where *filter.Filter) []*File {
-	p, err := where.Bind(s.Table.Columns)
-	if err != nil { // the scan reports it
-		p = where.Relax(s.Table.Columns)
-	}
-	onPartitions := where.Relax(s.Partitions)
-	return slices.DeleteFunc(slices.Clone(s.Files), func(f *File) bool {
-		return !mayHold(onPartitions, f.Values) || !f.mayHoldByLog(p)
-	})
+	p := where.Relax(s.Table.Columns) // the scan reports what does not fit
+	return slices.DeleteFunc(slices.Clone(s.Files), func(f *File) bool { return !f.mayHoldByLog(p) })
 }
 
 func (f *File) mayHoldByLog(p *filter.Predicate) bool {
