@@ -86,9 +86,9 @@ func (e *Engine) ConvertTable(ctx context.Context, uri string, opts TableOptions
 		}
 		if t.State.Exists() {
 			change = changeOf(t, table.Changes{})
-			return nil
+			return t.StopOlderReleases(op.ctx) // its conversion may have been killed just before that
 		}
-		directory, err := e.describeDirectory(op, t.Root(), uri)
+		directory, err := e.describeDirectory(op, t, uri)
 		if err != nil {
 			return err
 		}
@@ -105,16 +105,20 @@ func (e *Engine) ConvertTable(ctx context.Context, uri string, opts TableOptions
 	return change, err
 }
 
-func (e *Engine) describeDirectory(op *operation, root ports.Location, typed string) (d table.Directory, err error) {
+func (e *Engine) describeDirectory(op *operation, t *table.Table, typed string) (d table.Directory, err error) {
 	rules, err := op.rules.Policy(op.ctx, nil)
 	if err != nil {
 		return d, err
 	}
-	registered, err := op.rules.Registered(op.ctx, root, typed)
+	registered, err := op.rules.Registered(op.ctx, t.Root(), typed)
 	if err != nil {
 		return d, err
 	}
-	files, err := takeSnapshot(op, root, false, nil)
+	d.Sources, err = t.FinishedSources(op.ctx)
+	if err != nil {
+		return d, err
+	}
+	files, err := takeSnapshot(op, t.Root(), false, nil)
 	if err != nil {
 		return d, err
 	}

@@ -21,7 +21,8 @@ import (
 // final places. One commit adds them, removes its old rows and makes the record. Only the
 // file of bad rows is staged, and is moved into the quarantine after the commit.
 
-// previewTable refuses a job that the table cannot take, and returns its sources whose bad rows are still staged.
+// previewTable refuses a job that the table cannot take. It returns the sources whose bad rows
+// are still to be published or withdrawn, since they may no longer be there to be listed.
 func (l *Loader) previewTable(ctx context.Context, d *dataset, p access.Protection) (interrupted []string, err error) {
 	var ids []string
 	err = d.table.with(func(t *table.Table) error {
@@ -42,7 +43,7 @@ func (l *Loader) previewTable(ctx context.Context, d *dataset, p access.Protecti
 	found, err := l.badRowsIn(ctx, d)
 	for _, id := range ids {
 		r, _ := d.table.record(id) // a damaged one fails its own source
-		if r == nil || r.Job != d.job.Name || len(r.Files) == 0 || !found.names[r.Files[0].Staged] {
+		if r == nil || r.Job != d.job.Name || (!found.hasStaged(r) && !found.hasReplaced(r)) {
 			continue
 		}
 		if at, err := d.job.locate(r.Source); err == nil {
@@ -89,23 +90,36 @@ func (u *unit) examineInTable(ctx context.Context, last *record) (next *record, 
 	if err != nil {
 		return nil, "", err
 	}
-	status = Replaced
-	if last.Unloaded {
-		status = Loaded
-		next, err = u.describe(ctx, last)
-	} else {
-		next, err = u.examine(ctx, last)
-	}
+	next, err = u.nextInTable(ctx, last)
 	switch {
 	case err != nil:
 		return nil, "", err
-	case next != nil:
-		next.Replaces = last.AsReplaced()
-		return next, status, nil
-	case resumed:
+	case next == nil && resumed:
 		return nil, Resumed, nil
+	case next == nil:
+		return nil, Skipped, nil
 	}
-	return nil, Skipped, nil
+	next.Replaces = last.AsReplaced()
+	if last.Unloaded {
+		return next, Loaded, nil
+	}
+	return next, Replaced, nil
+}
+
+// nextInTable is examine, but also loads again what a restore has left out of the table or the quarantine.
+func (u *unit) nextInTable(ctx context.Context, last *record) (*record, error) {
+	lacksBadRows := last.LacksBadRows && u.quarantine != nil
+	if !last.Unloaded && !lacksBadRows {
+		return u.examine(ctx, last)
+	}
+	next, err := u.describe(ctx, last)
+	switch {
+	case errors.Is(err, ports.ErrNotFound):
+		return nil, nil
+	case err != nil || last.Unloaded || next.SHA256 == last.SHA256:
+		return next, err
+	}
+	return next, u.mayReplace(last, next)
 }
 
 func (u *unit) commitToTable(ctx context.Context, r *record) error {
@@ -239,6 +253,12 @@ type badRows struct {
 	byOwner map[string][]partFile
 }
 
+func (b badRows) hasStaged(r *record) bool { return len(r.Files) > 0 && b.names[r.Files[0].Staged] }
+
+func (b badRows) hasReplaced(r *record) bool {
+	return r.Replaces != nil && b.names[r.Replaces.Files[0].Final]
+}
+
 var tableBadRowsName = regexp.MustCompile(`^part-[0-9a-f]{8}-([0-9]{1,9})-[a-z2-7]{12}-t([0-9a-f]{16})\.parquet$`)
 
 func (l *Loader) badRowsIn(ctx context.Context, d *dataset) (badRows, error) {
@@ -276,10 +296,18 @@ func (u *unit) tidyBadRows(ctx context.Context, r *record) (resumed bool, err er
 			}
 		}
 	}
-	if len(r.Files) > 0 && found.names[r.Files[0].Staged] {
+	isStaged := found.hasStaged(r)
+	if !isStaged && len(r.Files) > 0 && !found.names[r.Files[0].Final] { // the record may be newer than the listing
+		_, _, err := store.ReadTail(ctx, u.quarantine.Join(r.Files[0].Staged), 1)
+		if err != nil && !errors.Is(err, ports.ErrNotFound) {
+			return false, err
+		}
+		isStaged = err == nil
+	}
+	if isStaged {
 		return true, u.publishBadRows(ctx, r)
 	}
-	if r.Replaces != nil && found.names[r.Replaces.Files[0].Final] {
+	if found.hasReplaced(r) {
 		return false, u.withdrawReplaced(ctx, r)
 	}
 	return false, nil

@@ -86,8 +86,11 @@ func TestALoaderTriesASourceOfATableAgain(t *testing.T) {
 	}
 	atEachCall(t, prepare, func(s, faulty *site) {
 		loader := batch.NewLoader(faulty.engine)
-		_, _ = loader.Load(s.Context(), s.job, "in/a.csv")
-		if _, err := loader.Load(s.Context(), s.job, "in/a.csv"); err == nil {
+		_, err := loader.Load(s.Context(), s.job, "in/a.csv")
+		if err != nil {
+			_, err = loader.Load(s.Context(), s.job, "in/a.csv")
+		}
+		if err == nil {
 			s.holds("3", "4")
 		} else if !strings.HasSuffix(s.Name(), "death") {
 			s.Errorf("the second try gave %v", err)

@@ -105,11 +105,13 @@ func (s interceptedStore) Delete(ctx context.Context, at ports.Location) error {
 type fault struct {
 	// lands makes the call before it fails, and lasts fails every later call too.
 	lands, lasts bool
+	// meetsReads is unset if the fault at a read would leave the store as some other case does.
+	meetsReads bool
 }
 
 var faults = map[string]fault{
 	"a death":       {lasts: true},
-	"a failure":     {},
+	"a failure":     {meetsReads: true},
 	"a lost answer": {lands: true},
 }
 
@@ -126,7 +128,8 @@ func atEachCall(t *testing.T, prepare func(*site), try func(s, faulty *site)) {
 				var calls atomic.Int64
 				var victim storeCall
 				try(s, s.intercepted(func(call storeCall, do func() error) error {
-					if f.lands && (call.method == "ReadTail" || call.method == "List") { // that is just a failure
+					isRead := call.method == "ReadTail" || call.method == "List"
+					if isRead && !f.meetsReads && calls.Load() < n {
 						return do()
 					}
 					i := calls.Add(1)

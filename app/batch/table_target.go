@@ -84,6 +84,8 @@ func (t *tableTarget) commit(ctx context.Context, load *table.Load, by table.Aut
 	defer t.working.Add(1)
 	g := t.join(ctx, load, by)
 	stop := context.AfterFunc(ctx, func() {
+		t.groupsMu.Lock() // so that no load joins a group that is being given up
+		defer t.groupsMu.Unlock()
 		if g.waiting.Add(-1) == 0 {
 			g.cancel()
 		}

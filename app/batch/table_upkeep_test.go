@@ -128,7 +128,9 @@ func TestARerunAfterARestore(t *testing.T) {
 		"with a mended source": {
 			func(s *site) { s.land("b.csv", "7,x,1") }, "replaced 1+1;loaded 1+0;", "33 7", "44",
 		},
-		"with the sources taken away": {func(s *site) { s.ok(os.RemoveAll(s.path("in"))) }, "", "1", ""},
+		"with the sources taken away": {
+			func(s *site) { s.ok(os.RemoveAll(s.path("in"))) }, "skipped 1+1;skipped 0+0;", "1", "",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newTableSite(t)
@@ -143,11 +145,7 @@ func TestARerunAfterARestore(t *testing.T) {
 				t.Error("the same restore made another version")
 			}
 			c.mend(s)
-			if c.statuses == "" {
-				s.succeeds()
-			} else {
-				s.runs(c.statuses)
-			}
+			s.runs(c.statuses)
 			s.holds(c.good, c.bad)
 			if again, _ := s.run(); strings.Count(again, "skipped") != strings.Count(again, ";") {
 				t.Errorf("one more run gave %s", again)

@@ -2,13 +2,17 @@ package jobstate
 
 import (
 	"context"
+	"errors"
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/ports"
 )
+
+const requestsAtOnce = 32
 
 // At returns where a directory has a source's record, or the mark that it is done.
 func At(target ports.Location, id string, generation int, suffix string) ports.Location {
@@ -57,10 +61,35 @@ func ReadAll(ctx context.Context, store ports.ObjectStore, target ports.Location
 	for id, generation := range newest {
 		sources = append(sources, Source{ID: id, Done: names[id+"/"+strconv.Itoa(generation)+DoneSuffix]})
 	}
-	const requestsAtOnce = 32
 	err := parallel.Limit(len(sources), requestsAtOnce, func(i int) (err error) {
 		sources[i].Record, err = Read(ctx, store, target, sources[i].ID, newest[sources[i].ID])
 		return err
 	})
 	return sources, err
+}
+
+// ReplacedFiles returns the names of the data files in some sources' older records. Such a
+// file is there only if its move landed after its source had been replaced.
+func ReplacedFiles(
+	ctx context.Context, store ports.ObjectStore, target ports.Location, sources []Source,
+) (map[string]bool, error) {
+	var mu sync.Mutex
+	names := map[string]bool{}
+	err := parallel.Limit(len(sources), requestsAtOnce, func(i int) error {
+		for generation := 1; generation < sources[i].Generation; generation++ {
+			old, err := Read(ctx, store, target, sources[i].ID, generation)
+			if errors.Is(err, ports.ErrNotFound) { // a job can do without it
+				continue
+			} else if err != nil {
+				return err
+			}
+			mu.Lock()
+			for _, m := range old.DataFiles() {
+				names[m.Final] = true
+			}
+			mu.Unlock()
+		}
+		return nil
+	})
+	return names, err
 }

@@ -64,6 +64,8 @@ type Record struct {
 	TableFiles int `json:"table_files,omitempty"`
 	// Unloaded is set if the table was restored to a version without the source.
 	Unloaded bool `json:"unloaded,omitempty"`
+	// LacksBadRows is set if a restore has brought the record back, which it cannot do for a quarantine's file.
+	LacksBadRows bool `json:"lacks_bad_rows,omitempty"`
 	// Replaces is the record before this one, if its bad rows may still be in a quarantine.
 	Replaces *Record `json:"replaces,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -27,6 +28,8 @@ type Merger struct {
 	Scan scan.Options
 	// Plan lacks only its Protection.
 	Plan write.Plan
+	// Partitions names the table's, which a few writers also store in their files.
+	Partitions []string
 }
 
 // A Group is files that can become one without any row's protection changing.
@@ -36,17 +39,19 @@ type Group struct {
 	Rows []int64
 
 	bytes  int64
-	newest access.Protection
+	newest described
 	leaves map[string]policy.LeafKey // of all the files, by the path's key
 }
 
 // KeyIDs lists the group's master keys.
-func (g *Group) KeyIDs() []string { return g.newest.KeyIDs() }
+func (g *Group) KeyIDs() []string { return g.newest.protection.KeyIDs() }
 
 type described struct {
 	file       *snapshot.File
 	rows       int64
 	protection access.Protection
+	// storedPartitions are those that are columns of the file. Other files' rows would be null in them.
+	storedPartitions []string
 }
 
 // Group sorts each list of files into groups of several, with at most so many bytes in each.
@@ -83,15 +88,16 @@ func (m Merger) describe(ctx context.Context, file *snapshot.File) (d described,
 	pinned := *file
 	pinned.Version = f.Version
 	d = described{file: &pinned, rows: f.Footer.Rows}
+	d.storedPartitions = slices.DeleteFunc(slices.Clone(m.Partitions), func(name string) bool { return !f.Has(name) })
 	d.protection, err = rewrite.SameProtection(f)
 	return d, f.Wrap(err)
 }
 
 func (g *Group) agreesWith(d described) bool {
-	p := d.protection
-	sameTags := func(a, b contract.Column) bool { return a.Name == b.Name && slices.Equal(a.Tags, b.Tags) }
-	if p.FooterKeyID != g.newest.FooterKeyID || p.EncryptFooter != g.newest.EncryptFooter ||
-		!slices.EqualFunc(p.Partitions, g.newest.Partitions, sameTags) {
+	p, newest := d.protection, g.newest.protection
+	if p.FooterKeyID != newest.FooterKeyID || p.EncryptFooter != newest.EncryptFooter ||
+		!maps.EqualFunc(tagsOf(p.Partitions), tagsOf(newest.Partitions), slices.Equal) ||
+		!slices.Equal(d.storedPartitions, g.newest.storedPartitions) {
 		return false
 	}
 	return !slices.ContainsFunc(p.Leaves, func(leaf policy.LeafKey) bool {
@@ -101,11 +107,22 @@ func (g *Group) agreesWith(d described) bool {
 	})
 }
 
+// tagsOf leaves out the columns that have none.
+func tagsOf(columns []contract.Column) map[string][]string {
+	tags := map[string][]string{}
+	for _, c := range columns {
+		if len(c.Tags) > 0 {
+			tags[c.Name] = c.Tags
+		}
+	}
+	return tags
+}
+
 func (g *Group) add(d described) {
 	g.Files = append(g.Files, d.file)
 	g.Rows = append(g.Rows, d.rows)
 	g.bytes += d.file.Size
-	g.newest = d.protection
+	g.newest = d
 	for _, leaf := range d.protection.Leaves {
 		g.leaves[leaf.Path.Key()] = leaf
 	}
@@ -135,7 +152,7 @@ func (m Merger) Merge(ctx context.Context, g *Group, table []contract.Column, to
 }
 
 func (g *Group) protectionOf(columns []contract.Column) access.Protection {
-	p := g.newest
+	p := g.newest.protection
 	p.Contract = &contract.Contract{Name: p.Contract.Name, Version: p.Contract.Version, Columns: columns}
 	p.Leaves = nil
 	for _, leaf := range contract.Leaves(columns) {

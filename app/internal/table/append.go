@@ -58,6 +58,7 @@ func (a *Appender) Commit() (total write.Written, err error) {
 		adds, err := a.table.addsOf(head, a.shape, files, "")
 		return append(headActions(s.Head, head), adds...), err
 	}
+	a.mayCount = true // also if the store panics, which it may do after the commit
 	err = a.table.commit(a.ctx, change{a.by, "WRITE", map[string]string{"mode": "Append"}, actions})
 	a.mayCount = err == nil || MayCount(err)
 	for _, f := range files {

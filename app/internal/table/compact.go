@@ -51,6 +51,7 @@ func (t *Table) Compact(ctx context.Context, opts CompactOptions, by Author) (do
 	if err != nil {
 		return done, err
 	}
+	opts.Merger.Partitions = t.State.Metadata.PartitionColumns
 	groups, err := opts.Merger.Group(ctx, t.smallFiles(opts.FileBytes/2), opts.FileBytes)
 	if err != nil {
 		return done, err

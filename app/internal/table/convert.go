@@ -23,6 +23,9 @@ import (
 
 // A Directory is what [Table.Convert] is told of one.
 type Directory struct {
+	// Sources are those of [Table.FinishedSources] from before the files were listed. If they
+	// are still the same at the commit, then the listing has every file that they name.
+	Sources    []jobstate.Source
 	Files      int
 	Partitions []contract.Column
 	Footers    iter.Seq2[scan.Footer, error]
@@ -46,7 +49,7 @@ type convertedFile struct {
 
 // Convert makes a directory's files and job state the first version of a table. It returns the number of files.
 func (t *Table) Convert(ctx context.Context, d Directory, by Author) (files int, err error) {
-	sources, err := t.finishedSources(ctx)
+	replaced, err := jobstate.ReplacedFiles(ctx, t.store, t.Root(), d.Sources)
 	if err != nil {
 		return 0, err
 	}
@@ -59,32 +62,33 @@ func (t *Table) Convert(ctx context.Context, d Directory, by Author) (files int,
 	progress := parallel.NewProgress(d.Files, d.Progress)
 	for footer, err := range d.Footers {
 		progress.Step()
-		if err == nil {
+		if err == nil && !replaced[footer.Entry.Name] {
 			err = c.add(footer, d.Sensitive)
 		}
 		if err != nil {
 			return 0, err
 		}
 	}
-	actions, err := t.actionsOfConversion(c, sources)
+	actions, err := t.actionsOfConversion(c, d.Sources)
 	if err != nil {
 		return 0, err
 	}
 	err = t.commit(ctx, change{by, "CONVERT", nil, func(s *delta.State) ([]delta.Action, error) {
-		again, err := t.finishedSources(ctx)
-		if err == nil && (s.Exists() || generationsOf(again) != generationsOf(sources)) {
+		again, err := t.FinishedSources(ctx)
+		if err == nil && (s.Exists() || generationsOf(again) != generationsOf(d.Sources)) {
 			err = ports.Errorf(ports.ErrChanged, "%s changed while it was being converted; stop its jobs first",
 				t.Root())
 		}
 		return actions, err
 	}})
-	if err == nil && len(sources) > 0 {
-		err = t.stopOlderReleases(ctx)
+	if err != nil {
+		return 0, err
 	}
-	return len(c.files), err
+	return len(c.files), t.StopOlderReleases(ctx)
 }
 
-func (t *Table) finishedSources(ctx context.Context) ([]jobstate.Source, error) {
+// FinishedSources returns the job state of a directory, and refuses one with a load that is not finished.
+func (t *Table) FinishedSources(ctx context.Context) ([]jobstate.Source, error) {
 	sources, err := jobstate.ReadAll(ctx, t.store, t.Root())
 	for _, s := range sources {
 		if err == nil && !s.Done {
@@ -103,9 +107,13 @@ func generationsOf(sources []jobstate.Source) (sum int) {
 	return sum
 }
 
-// stopOlderReleases leaves an unfinished record of a later format among the job state.
+// StopOlderReleases leaves an unfinished record of a later format among the job state, if there is any.
 // A release that knows no tables stops at it, and so cannot delete a file that the table needs.
-func (t *Table) stopOlderReleases(ctx context.Context) error {
+func (t *Table) StopOlderReleases(ctx context.Context) error {
+	hasState, err := holdsAnything(ctx, t.store, t.Root().Join(jobstate.StateDir))
+	if !hasState {
+		return err
+	}
 	text := fmt.Appendf(nil, `{"format": %d, "note": "This directory is a Delta table."}`, jobstate.Format+1)
 	return objects.Put(ctx, t.store, jobstate.At(t.Root(), "table", 1, jobstate.RecordSuffix), text,
 		ports.CreateOptions{})

@@ -93,15 +93,19 @@ func (t *Table) restoreRecords(s, old *delta.State) (actions []delta.Action, err
 			return nil, err
 		}
 		if then == nil {
-			then = &jobstate.Record{Format: now.Format, Unloaded: true, Source: now.Source, SourceAt: now.SourceAt}
+			then = &jobstate.Record{
+				Format: now.Format, Unloaded: true, Job: now.Job, Source: now.Source, SourceAt: now.SourceAt,
+			}
 		}
 		then.Generation = now.Generation
 		then.Replaces = now.Replaces
+		then.LacksBadRows = now.LacksBadRows
 		if reflect.DeepEqual(then, now) {
 			continue
 		}
 		then.Generation++
 		then.Replaces = now.AsReplaced()
+		then.LacksBadRows = then.Quarantined > 0
 		actions = append(actions, recordAction(id, then))
 	}
 	return actions, nil

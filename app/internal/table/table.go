@@ -60,7 +60,11 @@ func HasLog(ctx context.Context, client *objects.Client, root ports.Location) (b
 	if err != nil {
 		return false, err
 	}
-	for _, err := range store.List(ctx, root.Join(delta.Dir)) {
+	return holdsAnything(ctx, store, root.Join(delta.Dir))
+}
+
+func holdsAnything(ctx context.Context, store ports.ObjectStore, dir ports.Location) (bool, error) {
+	for _, err := range store.List(ctx, dir) {
 		return err == nil, err
 	}
 	return false, nil
