@@ -80,7 +80,8 @@ func TestGoldenTable(t *testing.T) {
 	expect := func(version *int64, want ...string) {
 		t.Helper()
 		got := must(w.get("table", app.ReadOptions{AtVersion: version}))
-		if diff := cmp.Diff(slices.Sorted(strings.Lines(jsonLines(want...))), slices.Sorted(strings.Lines(got))); diff != "" {
+		wantLines := slices.Sorted(strings.Lines(jsonLines(want...)))
+		if diff := cmp.Diff(wantLines, slices.Sorted(strings.Lines(got))); diff != "" {
 			t.Error(diff)
 		}
 	}
@@ -94,7 +95,8 @@ func TestGoldenTable(t *testing.T) {
 
 	overwrite(t, w.path("in/a.jsonl"), []byte(`{"id": 5}`))
 	var statuses []batch.Status
-	for _, source := range must(batch.Run(t.Context(), w.Engine, []batch.Job{goldenJob(w.dir)}, batch.Options{})).Sources {
+	rerun := must(batch.Run(t.Context(), w.Engine, []batch.Job{goldenJob(w.dir)}, batch.Options{}))
+	for _, source := range rerun.Sources {
 		statuses = append(statuses, source.Status)
 	}
 	if diff := cmp.Diff([]batch.Status{batch.Replaced, batch.Skipped, batch.Skipped}, statuses); diff != "" {

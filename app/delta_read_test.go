@@ -115,7 +115,8 @@ func TestATableIsInspectedValidatedAndCopied(t *testing.T) {
 		if diff := cmp.Diff(idsByCountry.Columns, drafted.Columns, butForTags); diff != "" {
 			t.Error(diff)
 		}
-		if result := must(w.Validate(t.Context(), src, app.ValidateOptions{Contract: idsByCountry})); result.Rows != rows {
+		result := must(w.Validate(t.Context(), src, app.ValidateOptions{Contract: idsByCountry}))
+		if result.Rows != rows {
 			t.Errorf("got %+v", result)
 		}
 		must(w.WriteFrom(t.Context(), src, w.path("copy.parquet"), app.WriteOptions{Contract: idsByCountry}))
@@ -148,7 +149,8 @@ func TestAFileThatTheLogRulesOutIsNotOpened(t *testing.T) {
 func TestALogCannotLeadOutsideItsTable(t *testing.T) {
 	w, log := handTable(t)
 	w.putIDs("other/f")
-	for _, path := range []string{"../other/f", "%2E%2E/other/f", w.path("other/f"), "file://" + w.path("t/../other/f")} {
+	outside := []string{"../other/f", "%2E%2E/other/f", w.path("other/f"), "file://" + w.path("t/../other/f")}
+	for _, path := range outside {
 		log.commit(logAdd(path, `{}`, ""))
 		before := w.count("store.ReadTail")
 		_, err := w.get("t/", app.ReadOptions{})
@@ -165,7 +167,8 @@ func TestATablesSchemaEvolves(t *testing.T) {
 	log := &handLog{w: w}
 	older := parseContract(`{"name": "id", "type": "int64", "required": true},
 		{"name": "s", "type": "struct", "fields": [{"name": "a", "type": "int32"}]}`)
-	newer := parseContract(`{"name": "added", "type": "list", "items": {"type": "string"}}, {"name": "id", "type": "int64"},
+	newer := parseContract(`{"name": "added", "type": "list", "items": {"type": "string"}},
+		{"name": "id", "type": "int64"},
 		{"name": "s", "type": "struct", "fields": [{"name": "b", "type": "string"}, {"name": "a", "type": "int32"}]}`)
 	w.put("t/a", older, `{"id": 1, "s": {"a": 2}}`)
 	w.put("t/b", newer, `{"added": ["x"], "s": {"a": 3, "b": "y"}}`)
@@ -194,7 +197,8 @@ func TestAColumnThatTheSchemaLacksIsNotThere(t *testing.T) {
 }
 
 func TestAColumnInAnotherLetterCaseIsNeverReadAsNulls(t *testing.T) {
-	const columns = `{"name": "l", "type": "list", "items": {"type": "struct", "fields": [{"name": "zip", "type": "int32"}]}}`
+	const columns = `{"name": "l", "type": "list",
+		"items": {"type": "struct", "fields": [{"name": "zip", "type": "int32"}]}}`
 	for ours, theirs := range map[string]string{`"l"`: `"L"`, `"zip"`: `"Zip"`} {
 		w := newWorld(t)
 		w.put("t/a", parseContract(columns), `{"l": [{"zip": 1}]}`)
@@ -261,7 +265,8 @@ func TestATablesInstantsTakeTheZoneOfTheContractThatTheyAreCopiedUnder(t *testin
 	w.put("t/a", parseContract(at), `{"at": "2026-01-01T00:00:00Z"}`)
 	(&handLog{w: w}).declare(both, "p", logAdd("a", `{"p": "2026-01-01T00:00:00Z"}`, ""))
 	w.expectRows("t", app.ReadOptions{}, jsonLines(`{"at":"2026-01-01T00:00:00Z","p":"2026-01-01T00:00:00Z"}`))
-	_, err := w.WriteFrom(t.Context(), app.Source{URI: w.path("t")}, w.path("c.parquet"), app.WriteOptions{Contract: both})
+	_, err := w.WriteFrom(t.Context(), app.Source{URI: w.path("t")}, w.path("c.parquet"),
+		app.WriteOptions{Contract: both})
 	if err != nil {
 		t.Fatal(err)
 	}

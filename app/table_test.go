@@ -66,7 +66,7 @@ func TestAWriteAppendsToATable(t *testing.T) {
 
 	opts := app.WriteOptions{Contract: users, UserContext: "ann", Purpose: "backfill"}
 	writer := must(w.NewWriter(t.Context(), w.path("t")+"/", opts))
-	defer writer.Close()
+	defer func() { _ = writer.Close() }()
 	for _, id := range []int{4, 5} {
 		if err := writer.WriteBatch(batchOf(users, userRow(id))); err != nil {
 			t.Fatal(err)

@@ -154,7 +154,8 @@ func TestRivalRunsIntoATable(t *testing.T) {
 	for _, first := range []int{10, 50} { // the second round replaces every source
 		var good, bad []string
 		for i := first; i < first+30; i += 3 {
-			s.land(fmt.Sprint(i-first, ".csv"), fmt.Sprint(i, ",x,1"), fmt.Sprint(i+1, ",y,1"), fmt.Sprint(i+2, ",y,-1"))
+			s.land(fmt.Sprint(i-first, ".csv"),
+				fmt.Sprint(i, ",x,1"), fmt.Sprint(i+1, ",y,1"), fmt.Sprint(i+2, ",y,-1"))
 			good = append(good, fmt.Sprint(i, i+1))
 			bad = append(bad, fmt.Sprint(i+2))
 		}

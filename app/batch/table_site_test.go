@@ -170,7 +170,8 @@ func (s *site) ids(dir string) string {
 func (s *site) holds(good, bad string) {
 	s.Helper()
 	if s.ids("out") != good || s.ids("bad") != bad {
-		s.Errorf("the table has [%s] and the quarantine [%s], want [%s] and [%s]", s.ids("out"), s.ids("bad"), good, bad)
+		s.Errorf("the table has [%s] and the quarantine [%s], want [%s] and [%s]",
+			s.ids("out"), s.ids("bad"), good, bad)
 	}
 }
 

@@ -160,7 +160,7 @@ func parseCommit(r io.Reader, mostActions int) (actions []Action, err error) {
 			return nil, unsupported("it has more than the limit of %d actions", mostActions)
 		case err == nil:
 			actions = append(actions, a)
-		case err == io.EOF && len(actions) > 0: //nolint:errorlint // a wrapped one is the store's
+		case err == io.EOF && len(actions) > 0: // a wrapped one is the store's
 			return actions, nil
 		case isSyntax, isType, err == io.EOF, err == io.ErrUnexpectedEOF: //nolint:errorlint // likewise
 			return nil, damaged("its action %d is cut short, or is not what the protocol says", len(actions)+1)

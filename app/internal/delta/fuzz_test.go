@@ -19,7 +19,8 @@ import (
 // expectKnownKind fails for an error that blames anything but the table.
 func expectKnownKind(t *testing.T, err error) {
 	t.Helper()
-	if !errors.Is(err, ports.ErrCorrupt) && !errors.Is(err, ports.ErrInvalid) && !errors.Is(err, errors.ErrUnsupported) {
+	if !errors.Is(err, ports.ErrCorrupt) && !errors.Is(err, ports.ErrInvalid) &&
+		!errors.Is(err, errors.ErrUnsupported) {
 		t.Fatalf("got %v", err)
 	}
 }

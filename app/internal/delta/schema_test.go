@@ -70,7 +70,10 @@ func TestSchemasThatAreRefused(t *testing.T) {
 		{structOf(), errors.ErrUnsupported, "columns"},
 		{structOf(`7`), errors.ErrUnsupported, "a type that Holonomy lacks"},
 		{structOf(field("c", `"long"`), field("c", `"long"`)), errors.ErrUnsupported, "twice"},
-		{structOf(field("c", structOf(field("v", `"variant"`)))), errors.ErrUnsupported, `"c.v" has the type "variant"`},
+		{
+			structOf(field("c", structOf(field("v", `"variant"`)))),
+			errors.ErrUnsupported, `"c.v" has the type "variant"`,
+		},
 		{structOf(field("c", `"uint64"`)), errors.ErrUnsupported, `"uint64"`},
 		{structOf(field("c", `{"type": "udt"}`)), errors.ErrUnsupported, `"c"`},
 	} {
@@ -99,7 +102,8 @@ func TestATypeThatDeltaLacksIsRefusedWithTheNearest(t *testing.T) {
 func TestASchemaGrowsAtItsEndsAndKeepsWhatWeDoNotKnow(t *testing.T) {
 	const noted = `{"name": "id", "type": "long", "nullable": true, "metadata": {"n":9007199254740993}}`
 	before := Head{Metadata: Metadata{Schema: structOf(noted, field("s", structOf(field("a", `"long"`))))}}
-	const a, b, id = `{"name": "a", "type": "int64"}`, `{"name": "b", "type": "string"}`, `{"name": "id", "type": "int64"}`
+	const a, b = `{"name": "a", "type": "int64"}`, `{"name": "b", "type": "string"}`
+	const id = `{"name": "id", "type": "int64"}`
 	if same := must(before.WithColumns(columnsIn(id))); same.Metadata.Schema != before.Metadata.Schema {
 		t.Errorf("got %s", same.Metadata.Schema)
 	}

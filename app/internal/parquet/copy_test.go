@@ -57,7 +57,8 @@ func theirWords(t *testing.T, props ...theirs.WriterProperty) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := errors.Join(w.Write(array.NewRecordBatch(words, []arrow.Array{b.NewArray()}, 60)), w.Close()); err != nil {
+	batch := array.NewRecordBatch(words, []arrow.Array{b.NewArray()}, 60)
+	if err := errors.Join(w.Write(batch), w.Close()); err != nil {
 		t.Fatal(err)
 	}
 	return file.Bytes()
@@ -132,7 +133,8 @@ func FuzzCopy(f *testing.F) {
 		if err != nil || footer.Rows > 1<<16 {
 			return
 		}
-		opts := WriterOptions{FooterKey: keyNumber(0), LeafKeys: slices.Repeat([]*Key{keyNumber(1)}, len(footer.Leaves))}
+		leafKeys := slices.Repeat([]*Key{keyNumber(1)}, len(footer.Leaves))
+		opts := WriterOptions{FooterKey: keyNumber(0), LeafKeys: leafKeys}
 		copied, err := copyOf(sourceOf(footer, file), opts, Range{0, min(int64(dropped), footer.Rows)})
 		accept := func(arrow.RecordBatch) error { return nil }
 		if err != nil || scan(file, 1<<20, accept) != nil {

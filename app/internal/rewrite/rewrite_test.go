@@ -41,13 +41,19 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		change func(*Request)
 		want   error
 	}{
-		"decrypting":    {func(r *Request) { r.Plan.Protection = protection(p.Contract.Columns, none) }, access.ErrWouldDecrypt},
+		"decrypting": {func(r *Request) {
+			r.Plan.Protection = protection(p.Contract.Columns, none)
+		}, access.ErrWouldDecrypt},
 		"no footer key": {func(r *Request) { r.Plan.FooterKeyID = "" }, ports.ErrInvalid},
 		"other leaves":  {func(r *Request) { r.Plan.Leaves = p.Leaves[:2] }, ports.ErrInvalid},
 		"no keys":       {func(r *Request) { r.Keys = nil }, ports.ErrDenied},
-		"not verified":  {func(r *Request) { r.Source = must(datafile.Peek(t.Context(), l.object("sealed"), nil)) }, ports.ErrDenied},
-		"overlapping":   {func(r *Request) { r.Drop = []Range{{Start: 0, End: 5}, {Start: 4, End: 6}} }, ports.ErrInvalid},
-		"past the end":  {func(r *Request) { r.Drop = []Range{{End: 10_001}} }, ports.ErrInvalid},
+		"not verified": {func(r *Request) {
+			r.Source = must(datafile.Peek(t.Context(), l.object("sealed"), nil))
+		}, ports.ErrDenied},
+		"overlapping": {func(r *Request) {
+			r.Drop = []Range{{Start: 0, End: 5}, {Start: 4, End: 6}}
+		}, ports.ErrInvalid},
+		"past the end": {func(r *Request) { r.Drop = []Range{{End: 10_001}} }, ports.ErrInvalid},
 	} {
 		r := l.request("sealed", "b", p)
 		tc.change(&r)
@@ -103,7 +109,8 @@ func TestFooterEntries(t *testing.T) {
 	l.writeTheirs("a", array.NewRecordBatch(arrow.NewSchema(fields, &metadata), batch.Columns(), 10))
 	source := l.open("a").Footer
 	everything := func(name string) string {
-		return string(l.bytes(name)) + string(must(base64.StdEncoding.DecodeString(l.open(name).Footer.Metadata(arrowSchemaKey))))
+		arrowSchema := must(base64.StdEncoding.DecodeString(l.open(name).Footer.Metadata(arrowSchemaKey)))
+		return string(l.bytes(name)) + string(arrowSchema)
 	}
 
 	l.rewrite("a", "copy", l.same("a"), Range{Start: 3, End: 3})

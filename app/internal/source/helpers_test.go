@@ -82,7 +82,8 @@ func readBlocks(t testing.TB, r io.Reader, f Format, c *contract.Contract, opts 
 		}
 		out.Lines = append(out.Lines, b.Lines...)
 		for _, f := range b.Faults {
-			out.Faults = append(out.Faults, fmt.Sprintf("%d %s %s: %s", b.Lines[f.Row], f.Column, f.Rule, f.Detail)+tag(f.Remedies))
+			fault := fmt.Sprintf("%d %s %s: %s", b.Lines[f.Row], f.Column, f.Rule, f.Detail)
+			out.Faults = append(out.Faults, fault+tag(f.Remedies))
 		}
 		b.Rows.Release()
 	}

@@ -89,8 +89,10 @@ func TestRefusals(t *testing.T) {
 		tag(remedy.DecimalMark):   {nil, Options{DecimalMark: ";"}, ports.ErrInvalid},
 		tag(remedy.FormatParquet): {strings.NewReader("PAR1\x15\x00"), Options{}, ports.ErrInvalid},
 		"save it as CSV":          {strings.NewReader("PK\x03\x04"), Options{}, ports.ErrInvalid},
-		"limit of 20000":          {strings.NewReader("id" + strings.Repeat(",", contract.MaxColumns)), Options{}, ports.ErrInvalid},
-		"cut short":               {strings.NewReader(rows[:len(rows)-3]), Options{}, ports.ErrCorrupt},
+		"limit of 20000": {
+			strings.NewReader("id" + strings.Repeat(",", contract.MaxColumns)), Options{}, ports.ErrInvalid,
+		},
+		"cut short": {strings.NewReader(rows[:len(rows)-3]), Options{}, ports.ErrCorrupt},
 		"reading the input": {
 			io.MultiReader(strings.NewReader(rows[:20]), iotest.ErrReader(ports.ErrUnavailable)), Options{}, ports.ErrUnavailable,
 		},

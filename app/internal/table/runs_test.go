@@ -31,7 +31,8 @@ func TestRunsFollowTheRowsThatAreLeft(t *testing.T) {
 
 		rows := sourceOfEachRow(list)
 		others := slices.DeleteFunc(slices.Clone(rows), func(source string) bool { return source == "a" })
-		if left := list.without(list.rangesOf(map[string]bool{"a": true})); !slices.Equal(sourceOfEachRow(left), others) {
+		left := list.without(list.rangesOf(map[string]bool{"a": true}))
+		if !slices.Equal(sourceOfEachRow(left), others) {
 			t.Fatalf("%v without a is %v", list, left)
 		}
 
