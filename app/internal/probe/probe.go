@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 
+	"github.com/holonomy-go/holonomy/app/internal/objects"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -36,6 +37,41 @@ func IfAbsent(ctx context.Context, store ports.ObjectStore, dir ports.Location) 
 	}
 	switch {
 	case errors.Is(refusal, ports.ErrExists):
+		return true, nil
+	case errors.Is(refusal, ports.ErrInvalid), errors.Is(refusal, errors.ErrUnsupported):
+		return false, nil
+	}
+	return false, refusal
+}
+
+// Replace reports whether the store is a [ports.Replacer] that honours its condition.
+// It makes an object in dir, and removes it.
+//
+// The object is deleted while its replacement is open, as a job would delete it.
+func Replace(ctx context.Context, store ports.ObjectStore, dir ports.Location) (bool, error) {
+	replacer, ok := store.(ports.Replacer)
+	if !ok {
+		return false, nil
+	}
+	at := dir.Join("_probe-" + rand.Text())
+	defer func() { _ = store.Delete(context.WithoutCancel(ctx), at) }()
+	if err := objects.Put(ctx, store, at, []byte("probe"), ports.CreateOptions{}); err != nil {
+		return false, err
+	}
+	object, _, err := store.ReadTail(ctx, at, 1)
+	if err != nil {
+		return false, err
+	}
+	replacement, refusal := replacer.CreateReplacement(ctx, at, object.Version)
+	if refusal == nil {
+		defer func() { _ = replacement.Abort() }()
+		if err := store.Delete(ctx, at); err != nil {
+			return false, err
+		}
+		refusal = replacement.Commit()
+	}
+	switch {
+	case errors.Is(refusal, ports.ErrChanged):
 		return true, nil
 	case errors.Is(refusal, ports.ErrInvalid), errors.Is(refusal, errors.ErrUnsupported):
 		return false, nil

@@ -2,6 +2,7 @@ package write
 
 import (
 	"context"
+	"errors"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -16,6 +17,21 @@ type Place struct {
 	At    ports.Location
 	// IfAbsent fails with [ports.ErrExists] rather than replace what is there.
 	IfAbsent bool
+	// IfVersion, if set, fails with [ports.ErrChanged] unless what is there still has that version.
+	IfVersion string
+}
+
+// Create starts an upload under the place's condition.
+func (p Place) Create(ctx context.Context) (ports.Upload, error) {
+	if p.IfVersion == "" {
+		return p.Store.Create(ctx, p.At, ports.CreateOptions{IfAbsent: p.IfAbsent})
+	}
+	replacer, ok := p.Store.(ports.Replacer)
+	if !ok {
+		return nil, ports.Errorf(errors.ErrUnsupported,
+			"the store of %s cannot replace a file only if it is unchanged", p.At)
+	}
+	return replacer.CreateReplacement(ctx, p.At, p.IfVersion)
 }
 
 // Written describes a committed file.
@@ -87,7 +103,7 @@ func (f *File) start(newEncoder encoderMaker, place Place) (err error) {
 	if err != nil {
 		return err
 	}
-	f.upload, err = place.Store.Create(f.ctx, place.At, ports.CreateOptions{IfAbsent: place.IfAbsent})
+	f.upload, err = place.Create(f.ctx)
 	return err
 }
 
