@@ -46,6 +46,14 @@ func (t *trail) noteTarget(target string) { t.record.Target = target }
 
 func (t *trail) noteRows(rows int64) { t.record.Rows = rows }
 
+func (t *trail) noteFileCount(files int) { t.record.FileCount = files }
+
+func (t *trail) noteErasure(columns, files []string) {
+	const mostFiles = 1000
+	t.record.Columns = columns
+	t.record.Files = files[:min(len(files), mostFiles)]
+}
+
 func (t *trail) noteKeys(keyIDs ...string) {
 	for _, id := range keyIDs {
 		t.record.KeyIDs = appendNew(t.record.KeyIDs, id)

@@ -22,6 +22,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/objects"
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
+	"github.com/holonomy-go/holonomy/app/internal/suppress"
 	"github.com/holonomy-go/holonomy/domain/dek"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -32,6 +33,8 @@ type Engine struct {
 	config Config
 	keys   *dek.Keyring
 	stores *objects.Pool
+	// suppressed saves reading a long list again for each source of a job.
+	suppressed suppress.Cache
 	forJobs
 
 	mu      sync.Mutex
@@ -50,14 +53,16 @@ func New(config Config) (*Engine, error) {
 	}
 	e := &Engine{
 		config: config,
-		keys: dek.NewKeyring(config.KMS, dek.Options{
-			TTL: config.KeyTTL, Now: config.Now, Unbound: config.UnboundKeys,
-		}),
+		keys:   newKeyring(config),
 		stores: objects.NewPool(config.Stores, config.MaxRequests, parquet.MaxFooterBytes),
 		open:   map[*operation]bool{},
 	}
 	e.forJobs = friend.New(jobSteps{e})
 	return e, nil
+}
+
+func newKeyring(config Config) *dek.Keyring {
+	return dek.NewKeyring(config.KMS, dek.Options{TTL: config.KeyTTL, Now: config.Now, Unbound: config.UnboundKeys})
 }
 
 func withDefaults(config Config) Config {

@@ -3,6 +3,7 @@ package app
 import (
 	"errors"
 
+	"github.com/holonomy-go/holonomy/app/internal/review"
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
 	"github.com/holonomy-go/holonomy/domain/access"
 )
@@ -19,6 +20,10 @@ var (
 	// ErrUnprotected means that a file has in plaintext what the rules say is encrypted.
 	// It may be older than the rule, or forged, and so it comes with [ports.ErrCorrupt].
 	ErrUnprotected = access.ErrUnprotected
+
+	// ErrFindings means that [Engine.Verify] found, or [Engine.Encrypt] had to leave,
+	// a file that is not protected as the rules demand.
+	ErrFindings = review.ErrFindings
 
 	// ErrTable means that a directory holds or lies inside a table whose log says which of
 	// its files count, or is one of another format than Delta. It comes with [ports.ErrInvalid].

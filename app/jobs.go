@@ -64,7 +64,7 @@ func (j jobSteps) Stage(
 			return err
 		}
 		decided = jobPlan{plan.result, plan.Protection, op.author()}
-		output, err = staging.Run(op.ctx, in, src.name())
+		output, err = staging.Run(op.ctx, in, src.name(), plan.sieve)
 		op.audit.noteRows(output.Rows + output.Quarantined)
 		return err
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
@@ -30,6 +31,7 @@ type operation struct {
 
 	logger *slog.Logger
 	quiet  atomic.Bool // warnings are dropped
+	warned sync.Map    // the warnings that are given once
 	// unregister tells the Engine that the operation is over.
 	unregister func()
 }
@@ -130,6 +132,13 @@ func (op *operation) verifyCaller(verifier ports.TokenVerifier) (err error) {
 
 // warn passes over an empty message.
 func (op *operation) warn(message string) { op.logWarning(message) }
+
+// warnOnce is for a warning that each of many files may give.
+func (op *operation) warnOnce(message string) {
+	if _, wasGiven := op.warned.LoadOrStore(message, true); !wasGiven {
+		op.warn(message)
+	}
+}
 
 // warnOf gives a warning with its remedies, if it has any.
 func (op *operation) warnOf(warning error) {

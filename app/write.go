@@ -9,7 +9,9 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
 	"github.com/holonomy-go/holonomy/app/internal/input"
+	"github.com/holonomy-go/holonomy/app/internal/lake"
 	"github.com/holonomy-go/holonomy/app/internal/source"
+	"github.com/holonomy-go/holonomy/app/internal/suppress"
 	"github.com/holonomy-go/holonomy/app/internal/table"
 	"github.com/holonomy-go/holonomy/app/internal/write"
 	"github.com/holonomy-go/holonomy/domain/access"
@@ -54,6 +56,8 @@ type WriteResult struct {
 	// FooterKeyID is empty if no column is encrypted. The file is then ordinary Parquet.
 	FooterKeyID     string `json:"footer_key_id,omitempty"`
 	FooterEncrypted bool   `json:"footer_encrypted"`
+	// RowsSuppressed were left out, since they have been erased from the dataset for good.
+	RowsSuppressed int64 `json:"rows_suppressed,omitempty"`
 	// TableVersion is set if the rows were appended to a Delta table.
 	TableVersion *int64 `json:"table_version,omitempty"`
 }
@@ -105,7 +109,7 @@ func (e *Engine) WriteFrom(ctx context.Context, src Source, target string, opts 
 		return nil, err
 	}
 	w.checker.ExpectDirectoryValues(in.At)
-	if err := in.Drain(w.op.ctx, w.checker, in.RowsPastViolation(), w.send); err != nil {
+	if err := in.Drain(w.op.ctx, w.checker, in.RowsPastViolation(), w.sieve.Accepting(w.send)); err != nil {
 		return nil, w.fail(err)
 	}
 	return w.commit()
@@ -115,6 +119,7 @@ func (e *Engine) WriteFrom(ctx context.Context, src Source, target string, opts 
 type writePlan struct {
 	write.Plan
 	place write.Place
+	sieve *suppress.Sieve
 	// table is set, with the shape that the write has there, if the target is one.
 	table *table.Table
 	shape table.Shape
@@ -207,8 +212,33 @@ func (e *Engine) planWrite(op *operation, at ports.Location, typed string, opts 
 		Keys: e.keys, Target: at, Allocator: e.config.Allocator, Stop: op.cancel,
 		Bound: ports.KeyContext{Identity: op.caller.Name, Purpose: op.caller.Purpose, Dataset: found.Contract.Name},
 	}
+	sieve, err := e.sieveFor(op, at, found.Contract)
+	if err != nil {
+		return nil, err
+	}
 	place := write.Place{Store: store, At: at, IfAbsent: opts.NoClobber}
-	return &writePlan{Plan: files, place: place, result: describe(files, found.Origin)}, nil
+	return &writePlan{Plan: files, place: place, sieve: sieve, result: describe(files, found.Origin)}, nil
+}
+
+// sieveFor finds what is suppressed in a dataset, or in the one that a file is written into.
+func (e *Engine) sieveFor(op *operation, at ports.Location, c *contract.Contract) (sieve *suppress.Sieve, err error) {
+	load := suppress.Load{
+		Objects: op.objects, Dataset: at, Contract: c, Secret: e.config.HashSecret, Allocator: e.config.Allocator,
+	}
+	if at.IsDir() {
+		return e.suppressed.NewSieve(op.ctx, load)
+	}
+	for _, load.Dataset = range lake.RootsOf(at) {
+		sieve, err = e.suppressed.NewSieve(op.ctx, load)
+		isRefused := errors.Is(err, ports.ErrDenied) || errors.Is(err, ports.ErrInvalid)
+		if isRefused && errors.Is(err, suppress.ErrNoAnswer) { // to write one file takes no permission to read
+			return &suppress.Sieve{}, nil
+		}
+		if err != nil || !sieve.IsEmpty() {
+			break
+		}
+	}
+	return sieve, err
 }
 
 func (e *Engine) protect(

@@ -15,6 +15,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/source"
+	"github.com/holonomy-go/holonomy/app/internal/suppress"
 	"github.com/holonomy-go/holonomy/app/internal/write"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -89,6 +90,7 @@ type writing struct {
 
 	// These belong to the caller's goroutine.
 	checker    *check.Checker
+	sieve      *suppress.Sieve // which run reads once the last batch has come
 	committing bool
 
 	done          chan struct{} // closed by run once the rest is set
@@ -111,7 +113,8 @@ func (e *Engine) startWriting(op *operation, plan *writePlan) (*writing, error) 
 		return nil, err
 	}
 	w := &writing{
-		op: op, pipeline: write.NewPipeline(), mem: e.config.Allocator, checker: checker, done: make(chan struct{}),
+		op: op, pipeline: write.NewPipeline(), mem: e.config.Allocator, checker: checker, sieve: plan.sieve,
+		done: make(chan struct{}),
 	}
 	go w.run(output, plan)
 	return w, nil
@@ -136,6 +139,7 @@ func (p *writePlan) resultOf(written write.Written) *WriteResult {
 	result := p.result
 	result.Rows = written.Rows
 	result.Bytes = written.Bytes
+	result.RowsSuppressed = p.sieve.Dropped()
 	if p.table != nil {
 		result.TableVersion = &p.table.State.Version
 	}
@@ -148,6 +152,11 @@ func (w *writing) run(file output, plan *writePlan) {
 	err := parallel.Try(func() (err error) {
 		if err := w.pipeline.Run(w.op.ctx, file.Write); err != nil {
 			return err
+		}
+		if plan.table != nil {
+			if err := w.sieve.CheckCurrent(w.op.ctx); err != nil {
+				return err
+			}
 		}
 		written, err = file.Commit()
 		return err
@@ -177,16 +186,20 @@ func (w *writing) addBorrowed(batch arrow.RecordBatch) error {
 	rowsLeft := batch.NumRows()
 	return w.checker.Check(w.op.ctx, source.Batch{Rows: batch}, func(part arrow.RecordBatch) error {
 		rowsLeft -= part.NumRows()
-		if rowsLeft > 0 {
+		if rowsLeft > 0 && w.sieve.IsEmpty() { // with a sieve, any part may turn out to be the last
 			return w.send(part)
 		}
-		own, err := columns.Copy(w.mem, part)
-		if err != nil {
-			return err
-		}
-		defer own.Release()
-		return w.send(own)
+		return w.sieve.Accepting(w.sendCopy)(part)
 	})
+}
+
+func (w *writing) sendCopy(part arrow.RecordBatch) error {
+	own, err := columns.Copy(w.mem, part)
+	if err != nil {
+		return err
+	}
+	defer own.Release()
+	return w.send(own)
 }
 
 func (w *writing) commit() (*WriteResult, error) {

@@ -52,4 +52,7 @@ type AuditRecord struct {
 	// Masks has the mask of each column that was not shown as it is.
 	Masks map[string]string `json:"masks,omitempty"`
 	Rows  int64             `json:"rows,omitempty"`
+	// FileCount is how many files were verified or rewritten. Files has the first 1,000 that an erasure rewrote.
+	FileCount int      `json:"file_count,omitempty"`
+	Files     []string `json:"files,omitempty"`
 }

@@ -68,7 +68,7 @@ const (
 )
 
 // An Outcome is what became of one source. Unless it failed, RowsRead is
-// RowsWritten plus RowsQuarantined. It holds no value from the source.
+// RowsWritten plus RowsQuarantined plus RowsSuppressed. It holds no value from the source.
 type Outcome struct {
 	Job             string `json:"job"`
 	Source          string `json:"source"`
@@ -76,6 +76,7 @@ type Outcome struct {
 	RowsRead        int64  `json:"rows_read"`
 	RowsWritten     int64  `json:"rows_written"`
 	RowsQuarantined int64  `json:"rows_quarantined"`
+	RowsSuppressed  int64  `json:"rows_suppressed,omitempty"`
 	Files           int    `json:"files"`
 	Error           string `json:"error,omitempty"`
 	// Remedies is what Error advises, for a command to word with a job's keys.
@@ -91,6 +92,7 @@ type Totals struct {
 	RowsRead        int64  `json:"rows_read"`
 	RowsWritten     int64  `json:"rows_written"`
 	RowsQuarantined int64  `json:"rows_quarantined"`
+	RowsSuppressed  int64  `json:"rows_suppressed,omitempty"`
 }
 
 // Add counts a source.
@@ -105,6 +107,7 @@ func (t *Totals) Add(o Outcome) {
 		t.RowsRead += o.RowsRead
 		t.RowsWritten += o.RowsWritten
 		t.RowsQuarantined += o.RowsQuarantined
+		t.RowsSuppressed += o.RowsSuppressed
 	}
 }
 

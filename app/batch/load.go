@@ -229,6 +229,9 @@ func (u *unit) stage(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
+	if err := u.loader.noteQuarantine(ctx, u.dataset); err != nil {
+		return err
+	}
 	// On a disk this makes the directory, so that a killed attempt's temporary files are in it.
 	marker := u.target.Join(stagingDir + u.id + "/" + strconv.Itoa(r.Generation) + "-begun")
 	if err := u.put(ctx, marker, nil, ports.CreateOptions{}); err != nil {
@@ -260,6 +263,7 @@ func (u *unit) stage(ctx context.Context, r *record) error {
 func (u *unit) noteRows(r *record, staged stage.Output, layout stage.Layout, final string) {
 	r.Written = staged.Rows
 	r.Quarantined = staged.Quarantined
+	r.Suppressed = staged.Suppressed
 	if r.Quarantined > 0 {
 		r.Format = 2
 		r.Quarantine = u.remember(*u.quarantine, u.job.Quarantine)

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/app/internal/jobstate"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/probe"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -28,6 +29,7 @@ type Loader struct {
 	listings    memo[partFiles]
 	conditional memo[bool]
 	quarantines memo[badRows]
+	notes       memo[bool]
 	tables      memo[*tableTarget]
 	turns       sync.Map // of *sync.Mutex, by target and source
 }
@@ -62,9 +64,10 @@ func (l *Loader) Load(ctx context.Context, job Job, source string) (Outcome, err
 			return err
 		}
 		outcome.Status = status
-		outcome.RowsRead = r.Written + r.Quarantined
+		outcome.RowsRead = r.Written + r.Quarantined + r.Suppressed
 		outcome.RowsWritten = r.Written
 		outcome.RowsQuarantined = r.Quarantined
+		outcome.RowsSuppressed = r.Suppressed
 		outcome.Files = len(r.Files) + r.TableFiles
 		return nil
 	})
@@ -104,6 +107,16 @@ func (l *Loader) recordOptions(ctx context.Context, d *dataset) (ports.CreateOpt
 				"load rows twice; if runs never overlap, give the job one_run_at_a_time: true", d.target)
 	}
 	return ports.CreateOptions{IfAbsent: honoured}, nil
+}
+
+// noteQuarantine tells whoever erases from the target, or encrypts it, where its bad rows are.
+func (l *Loader) noteQuarantine(ctx context.Context, d *dataset) error {
+	if d.quarantine == nil {
+		return nil
+	}
+	at, text := jobstate.NoteQuarantine(d.target, *d.quarantine, d.remember(*d.quarantine, d.job.Quarantine))
+	_, err := l.notes.get(at, func() (bool, error) { return true, d.put(ctx, at, text, ports.CreateOptions{}) })
+	return err
 }
 
 // A memo keeps an answer for each directory. It does not keep a failure.

@@ -99,7 +99,7 @@ func (d *dataset) isOutput(ctx context.Context, at ports.Location) bool {
 
 // quarantineStaging returns the directory in which this target stages a source's bad rows.
 func (d *dataset) quarantineStaging(id string) ports.Location {
-	return d.quarantine.Join(stagingDir + id + "-" + hashOf(d.target.String())[:16] + "/")
+	return d.quarantine.Join(jobstate.QuarantineStaging(id, d.target))
 }
 
 // remember returns the name that state has for a location. One that the job gives

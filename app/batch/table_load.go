@@ -126,6 +126,9 @@ func (u *unit) commitToTable(ctx context.Context, r *record) error {
 	if err := u.prepareTable(ctx); err != nil {
 		return err
 	}
+	if err := u.loader.noteQuarantine(ctx, u.dataset); err != nil {
+		return err
+	}
 	load, by, err := u.writeForTable(ctx, r)
 	if err == nil {
 		budget.Release(ctx) // so that other sources can join the commit

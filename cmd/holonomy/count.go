@@ -1,10 +1,5 @@
 package main
 
-import "fmt"
+import "github.com/holonomy-go/holonomy/cmd/internal/console"
 
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+var count = console.Count

@@ -67,6 +67,7 @@ func (c *cli) root() *cobra.Command {
 	root.AddCommand(
 		c.writeCommand(), c.readCommand(), c.validateCommand(), c.inspectCommand(), c.runCommand(),
 		group("contract", "Manage contracts", c.publishCommand(), c.getCommand(), c.diffCommand()),
+		c.verifyLakeCommand(), c.encryptCommand(), c.eraseCommand(),
 		c.tableCommand(),
 		c.policyCommand(),
 		group("auth", "Log in and out", c.loginCommand(), c.logoutCommand()),

@@ -75,6 +75,9 @@ func (c *cli) summarize(r *app.WriteResult) {
 	if r.TableVersion != nil {
 		console.Say(c.stderr, "  table:     at version %d", *r.TableVersion)
 	}
+	if r.RowsSuppressed > 0 {
+		console.Say(c.stderr, "  left out:  %s, suppressed by an erasure", count(r.RowsSuppressed, "row"))
+	}
 	describeWrite(c.stderr, r)
 }
 

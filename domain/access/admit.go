@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -96,6 +97,7 @@ func (d demands) on(path contract.Path) contract.Leaf {
 		}
 		said.Tags = append(said.Tags, c.Tags...)
 		said.Encrypt = said.Encrypt || c.Encrypt || c.KeyID != ""
+		said.KeyID = cmp.Or(c.KeyID, said.KeyID)
 	}
 	return said
 }
@@ -105,4 +107,18 @@ func (d demands) withTags(leaf Leaf) contract.Leaf {
 	said := d.on(leaf.Path)
 	said.Tags = append(said.Tags, leaf.Tags...)
 	return said
+}
+
+// NewlyEncrypted names the leaves for whose sake a read under one contract would refuse
+// a file that was written under another: it has them in plaintext, or is not signed. p may be nil.
+func NewlyEncrypted(from, to *contract.Contract, p *policy.Policy) (names []string) {
+	old := demandsOf(from)
+	wasSigned := slices.ContainsFunc(contract.Leaves(from.Columns), p.Requires)
+	for _, leaf := range contract.Leaves(to.Columns) {
+		wasPlaintext := old[contract.Fold(leaf.Path.Key())] != nil && !p.Requires(old.on(leaf.Path))
+		if p.Requires(leaf) && (wasPlaintext || !wasSigned) {
+			names = append(names, leaf.Path.String())
+		}
+	}
+	return names
 }

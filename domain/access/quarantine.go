@@ -25,6 +25,37 @@ type Quarantine struct {
 	Withheld map[string]bool
 }
 
+// The notes of a quarantine file that hold a source's text.
+const (
+	TextNote = "_text"
+	RawNote  = "_raw"
+)
+
+var noteNames = []string{"_source", "_row", "_line", "_reason", TextNote, RawNote}
+
+// IsQuarantine reports whether a file with these columns holds bad rows.
+func IsQuarantine(columns []contract.Column) bool {
+	notes := columns[max(0, len(columns)-len(noteNames)):]
+	if !slices.EqualFunc(notes, noteNames, func(c contract.Column, name string) bool { return c.Name == name }) {
+		return false
+	}
+	cells, raw := notes[len(notes)-2], notes[len(notes)-1]
+	isNoText := func(c contract.Column) bool { return c.Type.Kind != scalar.String }
+	return cells.Type.Kind == scalar.Struct && !slices.ContainsFunc(cells.Children, isNoText) && !isNoText(raw)
+}
+
+// WithoutNotes returns a quarantine file's leaves and columns as its dataset has them.
+// There, only those with a tag are known to be encrypted.
+func WithoutNotes(all []Leaf, columns []contract.Column) (leaves []Leaf, data []contract.Column) {
+	for _, leaf := range all {
+		if !slices.Contains(noteNames, leaf.Path[0]) {
+			leaf.Encrypted = len(leaf.Tags) > 0
+			leaves = append(leaves, leaf)
+		}
+	}
+	return leaves, columns[:len(columns)-len(noteNames)]
+}
+
 // Quarantine returns how the rows that p does not take are stored at a location.
 func (p Protection) Quarantine(keys KeySettings, at ports.Location) (*Quarantine, error) {
 	if keys.KeyID == "" || keys.FooterKeyID == "" {

@@ -51,6 +51,8 @@ const (
 	PublishPolicy Remedy = "publish_policy"
 	AllowDir      Remedy = "allow_dir"
 	Sweep         Remedy = "sweep"
+	Encrypt       Remedy = "encrypt"
+	NoVerify      Remedy = "no_verify"
 )
 
 // LogKey is the attribute of a logged warning that holds its [Set].

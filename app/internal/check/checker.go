@@ -27,14 +27,17 @@ const (
 // Accept is given rows that keep the contract. It must retain them to keep them.
 type Accept func(part arrow.RecordBatch) error
 
+// Reject is given a part, and its bad rows, which rise.
+type Reject func(part arrow.RecordBatch, bad []BadRow) error
+
 // Options govern a Checker.
 type Options struct {
 	Allocator memory.Allocator
 	// RowGroupBytes keeps the parts well below the size at which a row group or a file ends.
 	RowGroupBytes int64
-	// Reject, if set, takes the bad rows of a part, which rise. Then only what is wrong
+	// Reject, if set, takes the bad rows. Then only what is wrong
 	// with a whole column, or cannot be stored even in a quarantine, stops the rest.
-	Reject func(part arrow.RecordBatch, bad []BadRow) error
+	Reject Reject
 }
 
 // A Checker serves one goroutine at a time. After the first violation it lets

@@ -12,6 +12,7 @@ import (
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/dek"
+	"github.com/holonomy-go/holonomy/domain/policy"
 )
 
 // Keys finds the key that some key metadata describes. It is called concurrently.
@@ -82,6 +83,26 @@ func (f *File) FooterKeyID() string {
 	}
 	id, _ := dek.MasterKeyID(f.Footer.FooterKey)
 	return id
+}
+
+// Protection returns the one that the file has. A master key is "" if its key metadata is not ours to read.
+func (f *File) Protection() access.Protection {
+	p := access.Protection{
+		Contract:      &contract.Contract{Name: f.Label.Contract, Version: f.Label.Version, Columns: f.Columns(nil)},
+		Partitions:    f.Label.PartitionColumns(),
+		FooterKeyID:   f.FooterKeyID(),
+		EncryptFooter: f.Footer.FooterEncrypted,
+	}
+	for i, leaf := range contract.Leaves(p.Contract.Columns) {
+		stored := f.Leaves[i]
+		leaf.Tags = stored.Tags
+		key := policy.LeafKey{Leaf: leaf, Encrypted: stored.Encrypted, MasterKeyID: stored.KeyID}
+		if stored.Encrypted && stored.KeyID == "" && f.Footer.Groups() == 0 {
+			key.MasterKeyID = p.FooterKeyID // only a chunk would say, and there is no value to protect
+		}
+		p.Leaves = append(p.Leaves, key)
+	}
+	return p
 }
 
 // Has reports whether the file itself has a top-level column.

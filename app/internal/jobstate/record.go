@@ -53,6 +53,7 @@ type Record struct {
 	SHA256      string `json:"sha256"`
 	Written     int64  `json:"rows_written"`
 	Quarantined int64  `json:"rows_quarantined"`
+	Suppressed  int64  `json:"rows_suppressed,omitempty"`
 	// Quarantine is the directory of the last of Files, if rows were quarantined.
 	Quarantine string `json:"quarantine,omitempty"`
 	// Files has only the quarantine's in a table, whose log knows the others.

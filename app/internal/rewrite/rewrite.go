@@ -13,7 +13,6 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/app/internal/write"
 	"github.com/holonomy-go/holonomy/domain/access"
-	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -111,26 +110,14 @@ func (r Request) checkDrop() error {
 
 // SameProtection keeps a file's own master keys, tags, label and kind of footer.
 func SameProtection(f *datafile.File) (access.Protection, error) {
-	p := access.Protection{
-		Contract:      &contract.Contract{Name: f.Label.Contract, Version: f.Label.Version, Columns: f.Columns(nil)},
-		Partitions:    f.Label.PartitionColumns(),
-		FooterKeyID:   f.FooterKeyID(),
-		EncryptFooter: f.Footer.FooterEncrypted,
-	}
+	p := f.Protection()
 	if f.Footer.Signed && p.FooterKeyID == "" {
 		return access.Protection{}, f.Wrap(unnamedKey("its footer"))
 	}
-	for i, leaf := range contract.Leaves(p.Contract.Columns) {
-		stored := f.Leaves[i]
-		leaf.Tags = stored.Tags
-		planned := policy.LeafKey{Leaf: leaf, Encrypted: stored.Encrypted, MasterKeyID: stored.KeyID}
-		if stored.Encrypted && stored.KeyID == "" {
-			if f.Footer.Groups() > 0 {
-				return access.Protection{}, f.Wrap(unnamedKey(fmt.Sprintf("column %q", stored.Path.String())))
-			}
-			planned.MasterKeyID = p.FooterKeyID // only a chunk would say, and there is no value to protect
+	for _, leaf := range p.Leaves {
+		if leaf.Encrypted && leaf.MasterKeyID == "" {
+			return access.Protection{}, f.Wrap(unnamedKey(fmt.Sprintf("column %q", leaf.Path.String())))
 		}
-		p.Leaves = append(p.Leaves, planned)
 	}
 	return p, nil
 }

@@ -86,7 +86,7 @@ func (f *Finder) Contract(
 			return f.Registered(ctx, *at, typed)
 		},
 		Caller:           passed,
-		WorkingDirectory: f.inWorkingDirectory,
+		WorkingDirectory: f.InWorkingDirectory,
 	})
 	if err == nil && found.Overrode {
 		f.Warn(fmt.Sprintf(
@@ -96,7 +96,8 @@ func (f *Finder) Contract(
 	return found, err
 }
 
-func (f *Finder) inWorkingDirectory() (*contract.Contract, error) {
+// InWorkingDirectory returns the contract that lies there, or nil.
+func (f *Finder) InWorkingDirectory() (*contract.Contract, error) {
 	c, err := f.LoadContract(filepath.Join(f.Dir, contract.FileName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

@@ -48,7 +48,7 @@ func ofDirectory(ctx context.Context, client *objects.Client, root ports.Locatio
 			len(others), root, others[0]))
 	}
 	odd := slices.DeleteFunc(slices.Clone(files), func(f *File) bool {
-		return namedParquet(f) || path.Ext(f.Name) == ""
+		return NamedParquet(f.Name) || path.Ext(f.Name) == ""
 	})
 	if len(odd) > 0 {
 		opts.Warn(fmt.Sprintf("Parquet files with other extensions are read too: %d below %s, such as %s",
@@ -57,8 +57,9 @@ func ofDirectory(ctx context.Context, client *objects.Client, root ports.Locatio
 	return &Snapshot{Root: root, Files: files}, nil
 }
 
-func namedParquet(f *File) bool {
-	return slices.Contains([]string{".parquet", ".parq", ".pq"}, strings.ToLower(path.Ext(f.Name)))
+// NamedParquet reports whether a file has one of Parquet's extensions.
+func NamedParquet(name string) bool {
+	return slices.Contains([]string{".parquet", ".parq", ".pq"}, strings.ToLower(path.Ext(name)))
 }
 
 // splitOffOtherFormats finds files such as README.md. One that is named as Parquet,
@@ -69,7 +70,7 @@ func splitOffOtherFormats(ctx context.Context, client *objects.Client, all []*Fi
 	err = parallel.Limit(len(all), client.MaxRequests(), func(i int) error {
 		f := all[i]
 		// Hive's files have no extension. An empty one marks a directory.
-		if namedParquet(f) || (path.Ext(f.Name) == "" && f.Size > 0) {
+		if NamedParquet(f.Name) || (path.Ext(f.Name) == "" && f.Size > 0) {
 			return nil
 		}
 		o, err := client.Open(ctx, f.At)

@@ -49,6 +49,18 @@ func RefuseMarker(dir ports.Location, name string) error {
 	return nil
 }
 
+// TableOf returns the directory, below that of a name, of which the name shows that it is a table.
+// format is such as "an Apache Hudi", or empty if the name shows nothing.
+func TableOf(name string) (dir, format string) {
+	for _, f := range formats {
+		at := strings.LastIndex("/"+name, "/"+f.dir)
+		if at >= 0 && f.files.MatchString(name[at+len(f.dir):]) {
+			return name[:at], f.name
+		}
+	}
+	return "", ""
+}
+
 // RefuseInside returns an error if a directory lies inside a table, under any of
 // its names. A parent that the caller may not list is taken for no table.
 func RefuseInside(ctx context.Context, store ports.ObjectStore, names ...ports.Location) error {

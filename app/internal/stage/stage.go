@@ -12,6 +12,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/delta"
 	"github.com/holonomy-go/holonomy/app/internal/input"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/suppress"
 	"github.com/holonomy-go/holonomy/app/internal/write"
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -34,6 +35,8 @@ type Output struct {
 	Files []write.DataFile
 	// Rows are in the Files. The quarantine file exists only if some are Quarantined.
 	Rows, Quarantined int64
+	// Suppressed are in neither, since they have been erased for good.
+	Suppressed int64
 }
 
 // A Plan is all that is decided before the source is opened.
@@ -75,8 +78,8 @@ func (p *Plan) QuarantineKeyIDs() []string {
 }
 
 // Run stages all of a source, which the quarantine calls by name. If it fails, it removes its files.
-func (p *Plan) Run(ctx context.Context, in *input.Input, name string) (out Output, err error) {
-	s := &staging{Plan: p, good: write.NewPartitioner(ctx, p.files, p.layout.Layout)}
+func (p *Plan) Run(ctx context.Context, in *input.Input, name string, sieve *suppress.Sieve) (out Output, err error) {
+	s := &staging{Plan: p, sieve: sieve, good: write.NewPartitioner(ctx, p.files, p.layout.Layout)}
 	if p.quarantine != nil {
 		s.bad = write.NewQuarantine(ctx, p.files, p.quarantine, *p.layout.Quarantine, name)
 	}
@@ -93,14 +96,15 @@ func (p *Plan) Run(ctx context.Context, in *input.Input, name string) (out Outpu
 // A staging is one source on its way into files.
 type staging struct {
 	*Plan
-	good *write.Partitioner
-	bad  *write.Quarantine // may be nil
+	sieve *suppress.Sieve
+	good  *write.Partitioner
+	bad   *write.Quarantine // may be nil
 }
 
 func (s *staging) run(ctx context.Context, in *input.Input) (Output, error) {
 	opts := check.Options{Allocator: s.files.Allocator, RowGroupBytes: s.layout.PartBytes(s.files)}
 	if s.bad != nil {
-		opts.Reject = s.bad.Write
+		opts.Reject = s.sieve.Rejecting(s.bad.Write)
 	}
 	checker, err := check.New(s.contract, opts)
 	if err != nil {
@@ -108,7 +112,7 @@ func (s *staging) run(ctx context.Context, in *input.Input) (Output, error) {
 	}
 	checker.ExpectDirectoryValues(in.At)
 	checker.ExpectDirectoryValues(s.files.Target)
-	if err := in.Drain(ctx, checker, in.RowsPastViolation(), s.good.Write); err != nil {
+	if err := in.Drain(ctx, checker, in.RowsPastViolation(), s.sieve.Accepting(s.good.Write)); err != nil {
 		return Output{}, err
 	}
 	if err := checker.Finish(); err != nil {
@@ -117,7 +121,12 @@ func (s *staging) run(ctx context.Context, in *input.Input) (Output, error) {
 	if err := s.checkShareOfBadRows(checker.Report()); err != nil {
 		return Output{}, err
 	}
-	return s.commit(checker.Report().RowsChecked)
+	out, err := s.commit(checker.Report().RowsChecked)
+	if err != nil {
+		return Output{}, err
+	}
+	// An erasure makes its list before it looks for files, so one that this misses will find these.
+	return out, s.sieve.CheckCurrent(ctx)
 }
 
 func (s *staging) checkShareOfBadRows(report *contract.ViolationError) error {
@@ -143,9 +152,10 @@ func (s *staging) commit(rowsRead int64) (out Output, err error) {
 		}
 		out.Quarantined = written.Rows
 	}
-	if out.Rows+out.Quarantined != rowsRead {
-		return Output{}, fmt.Errorf("internal error: of %d rows, %d were written and %d quarantined",
-			rowsRead, out.Rows, out.Quarantined)
+	out.Suppressed = s.sieve.Dropped()
+	if out.Rows+out.Quarantined+out.Suppressed != rowsRead {
+		return Output{}, fmt.Errorf("internal error: of %d rows, %d were written, %d quarantined and %d suppressed",
+			rowsRead, out.Rows, out.Quarantined, out.Suppressed)
 	}
 	return out, nil
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -30,6 +31,7 @@ const (
 	exitDenied
 	exitDamaged
 	exitDrift
+	exitFindings
 )
 
 // These end a command with the exit code for drift.
@@ -92,9 +94,11 @@ func explain(err error) (code int, hint wording) {
 		return exitDenied, wording{}
 	case errors.Is(err, app.ErrUnprotected):
 		return exitDamaged, wording{
-			text: "if the rule is newer than the file, 'holonomy write FILE FILE' encrypts it; " +
+			text: "if the rule is newer than the file, 'holonomy encrypt' brings its dataset up to date; " +
 				"if not, find out who replaced the file",
 		}
+	case errors.Is(err, app.ErrFindings):
+		return exitFindings, wording{}
 	case errors.Is(err, app.ErrTable):
 		return exitUsage, wording{
 			flag: "as-files", text: "name a single file, or say --as-files to read every file anyway",
@@ -180,13 +184,21 @@ func Failed(w io.Writer, source, reason string, remedies remedy.Set) {
 
 // Tabulate prints a row for each job.
 func Tabulate(w io.Writer, jobs []batch.Totals) error {
+	header := []string{"Job", "Loaded", "Skipped", "Failed", "Rows Read", "Written", "Quarantined"}
+	hasSuppressed := slices.ContainsFunc(jobs, func(t batch.Totals) bool { return t.RowsSuppressed > 0 })
+	if hasSuppressed {
+		header = append(header, "Suppressed")
+	}
 	var rows [][]string
 	for _, t := range jobs {
 		row := []string{t.Job}
 		for _, n := range []int64{t.Loaded, t.Skipped, t.Failed, t.RowsRead, t.RowsWritten, t.RowsQuarantined} {
 			row = append(row, strconv.FormatInt(n, 10))
 		}
+		if hasSuppressed {
+			row = append(row, strconv.FormatInt(t.RowsSuppressed, 10))
+		}
 		rows = append(rows, row)
 	}
-	return render.Table(w, []string{"Job", "Loaded", "Skipped", "Failed", "Rows Read", "Written", "Quarantined"}, rows)
+	return render.Table(w, header, rows)
 }

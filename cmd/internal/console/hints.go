@@ -69,6 +69,8 @@ var wordings = map[remedy.Remedy]wording{
 	remedy.PublishPolicy: {text: "publish it with 'holonomy policy publish'"},
 	remedy.AllowDir:      {text: "name the directory in 'holonomy-temporal worker --allow-dir'"},
 	remedy.Sweep:         {text: "run 'holonomy sweep'"},
+	remedy.Encrypt:       {text: "run 'holonomy encrypt' on the dataset"},
+	remedy.NoVerify:      {flag: "no-verify", text: "if you are not meant to hold the keys, say --no-verify"},
 }
 
 // Hints words next steps for one command. The zero value names no flag of its own and no key.

@@ -1,0 +1,195 @@
+package erase
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/holonomy-go/holonomy/app/internal/columns"
+	"github.com/holonomy-go/holonomy/app/internal/datafile"
+	"github.com/holonomy-go/holonomy/app/internal/parquet"
+	"github.com/holonomy-go/holonomy/app/internal/schema"
+	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/domain/scalar"
+)
+
+// fetchedAtOnce is the most of a row group that is fetched before it is decoded.
+const fetchedAtOnce = 16 << 20
+
+// A File is one to search.
+type File struct {
+	*datafile.File
+	Keys datafile.Keys
+	// Partitions are the columns that its path or its log gives it, with their Values.
+	Partitions []contract.Column
+	Values     partition.Values
+	// Dataset has the columns of all the dataset's files. Those that this one lacks are null in it.
+	Dataset []contract.Column
+	// Undecided are partitions whose values the file has not been given yet.
+	Undecided []string
+	// InTable is set if Dataset says whether a timestamp is an instant.
+	InTable bool
+}
+
+// Found are the rows that go.
+type Found struct {
+	Rows []parquet.Range
+	// MayBeOthers is set if they were judged without an undecided partition.
+	MayBeOthers bool
+	// Unjudged counts the bad rows that stay, since their text does not tell whether they meet the filter.
+	Unjudged int64
+}
+
+// Find reads only the tested columns. It does not rely on statistics, which other programs may have got wrong.
+func (s *Subject) Find(ctx context.Context, f File, mem memory.Allocator) (found Found, err error) {
+	f.File = withTimestamps(f)
+	all := WithMissing(f.Columns(f.Partitions), f.Dataset)
+	all = slices.DeleteFunc(all, func(c contract.Column) bool {
+		return slices.Contains(f.Undecided, c.Name) && !f.Has(c.Name)
+	})
+	found.MayBeOthers = s.Missing(all) != "" && len(f.Undecided) > 0
+	m, err := s.matcherFor(all, found.MayBeOthers)
+	if err != nil {
+		return found, f.Wrap(err)
+	}
+	if !m.mayMatchIn(f) {
+		return found, nil
+	}
+	search := &search{File: f, matcher: m, mem: mem, found: found, hasNotes: access.IsQuarantine(f.Footer.Columns)}
+	for group := range f.Footer.Groups() {
+		if err := search.group(ctx, group); err != nil {
+			return found, f.Wrap(err)
+		}
+	}
+	return search.found, nil
+}
+
+// withTimestamps reads INT96 as microseconds, which hold every year.
+func withTimestamps(f File) *datafile.File {
+	zones := map[string]string{}
+	for path, c := range contract.Walk(f.Dataset) {
+		zones[path.Key()] = c.Type.Timezone
+	}
+	typed := *f.File
+	typed.Footer = f.Footer.WithTimestamps(func(l *parquet.Leaf) (scalar.Unit, string) {
+		if f.InTable {
+			return scalar.Microsecond, zones[l.Path.Key()]
+		}
+		return scalar.Microsecond, l.Type.Timezone
+	})
+	return &typed
+}
+
+// WithMissing returns own, and at every depth what only others has.
+func WithMissing(own, others []contract.Column) []contract.Column {
+	merged := slices.Clone(own)
+	at := map[string]int{}
+	for i, c := range own {
+		at[strings.ToLower(c.Name)] = i
+	}
+	for _, other := range others {
+		i, isThere := at[strings.ToLower(other.Name)]
+		switch {
+		case !isThere:
+			merged = append(merged, other)
+		case merged[i].Type.Kind == scalar.Struct && other.Type.Kind == scalar.Struct:
+			merged[i].Children = WithMissing(merged[i].Children, other.Children)
+		}
+	}
+	return merged
+}
+
+// A search goes through one file's rows in order.
+type search struct {
+	File
+	*matcher
+	mem      memory.Allocator
+	hasNotes bool
+
+	row   int64
+	found Found
+}
+
+func (s *search) group(ctx context.Context, group int) error {
+	var chunks []*parquet.Chunk
+	for i, leaf := range s.Leaves {
+		isNote := s.hasNotes && (leaf.Path[0] == access.RawNote || leaf.Path[0] == access.TextNote)
+		if !isNote && !s.predicate.Tests(leaf.Path) {
+			continue
+		}
+		chunk, err := s.Footer.Chunk(group, i, s.Keys.In(ctx))
+		if err != nil {
+			return err
+		}
+		chunks = append(chunks, chunk)
+	}
+	if err := s.Fetch(ctx, chunks, fetchedAtOnce); err != nil {
+		return err
+	}
+	batches := s.Decode(ctx, group, chunks, s.mem)
+	defer batches.Close()
+	for ctx.Err() == nil {
+		batch, err := batches.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		err = s.batch(ctx, batch)
+		batch.Release()
+		if err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (s *search) batch(ctx context.Context, decoded arrow.RecordBatch) error {
+	tested, err := s.testedColumns(decoded)
+	if err != nil {
+		return err
+	}
+	defer tested.Release()
+	var notes *notes
+	if s.hasNotes {
+		notes = notesOf(decoded)
+	}
+	for _, v := range s.judge(ctx, tested, notes) {
+		last := len(s.found.Rows) - 1
+		switch {
+		case v == unknown:
+			s.found.Unjudged++
+		case v >= yes && last >= 0 && s.found.Rows[last].End == s.row:
+			s.found.Rows[last].End++
+		case v >= yes:
+			s.found.Rows = append(s.found.Rows, parquet.Range{Start: s.row, End: s.row + 1})
+		}
+		s.row++
+	}
+	return context.Cause(ctx) // a filter that is interrupted gives wrong answers
+}
+
+// testedColumns adds the file's partition values, and nulls for what it lacks.
+func (s *search) testedColumns(decoded arrow.RecordBatch) (arrow.RecordBatch, error) {
+	rows := int(decoded.NumRows())
+	fields, arrays := decoded.Schema().Fields(), slices.Clone(decoded.Columns())
+	for _, p := range s.Partitions {
+		if value := s.Values[p.Name]; value != nil && !s.Has(p.Name) {
+			constant := columns.Constant(s.mem, p.Type, *value, rows)
+			defer constant.Release()
+			fields = append(fields, arrow.Field{Name: p.Name, Type: constant.DataType(), Nullable: true})
+			arrays = append(arrays, constant)
+		}
+	}
+	batch := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))
+	defer batch.Release()
+	return columns.Conform(s.mem, schema.Arrow(s.columns), batch, 0, rows)
+}

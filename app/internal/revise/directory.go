@@ -1,0 +1,125 @@
+package revise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/holonomy-go/holonomy/app/internal/lake"
+	"github.com/holonomy-go/holonomy/app/internal/probe"
+	"github.com/holonomy-go/holonomy/app/internal/write"
+	"github.com/holonomy-go/holonomy/ports"
+)
+
+// replaceInPlace keeps each file's name, so that job state stays true.
+func (r *run) replaceInPlace(ctx context.Context, d *lake.Dataset, files []*lake.File, h *history) {
+	r.each(ctx, files, func(_ int, f *lake.File) error {
+		next, err := r.decide(ctx, d, f)
+		if err != nil || next.Revision == nil {
+			return err
+		}
+		if !r.DryRun {
+			if err := r.replace(ctx, f, next); err != nil {
+				return err
+			}
+		}
+		change := next.change()
+		if next.MayDropOthers {
+			change.RowsDropped = 0
+		}
+		r.locked(func() {
+			r.result.Changed = append(r.result.Changed, change)
+			h.mustGo = h.mustGo || !f.IsQuarantined // the log may once have had the file
+		})
+		return nil
+	})
+}
+
+func (r *run) replace(ctx context.Context, f *lake.File, next decision) error {
+	store, err := r.Finder.Objects.Store(f.At)
+	if err != nil {
+		return err
+	}
+	if next.MayDropOthers {
+		return store.Delete(ctx, f.At)
+	}
+	if err := r.checkCanSwap(ctx, store, f.At); err != nil {
+		return err
+	}
+	if err := r.removeCopies(ctx, store, f); err != nil {
+		return err
+	}
+	_, err = r.write(ctx, next, write.Place{Store: store, At: f.At, IfVersion: next.opened.Version})
+	return err
+}
+
+// checkCanSwap tests each store once, beside the first of its files that is to change.
+func (r *run) checkCanSwap(ctx context.Context, store ports.ObjectStore, at ports.Location) error {
+	dir := at
+	dir.Path, _ = path.Split(at.Path)
+	storeRoot := ports.Location{Scheme: at.Scheme, Host: at.Host}
+	check := sync.OnceValue(func() error {
+		honoured, err := probe.Replace(ctx, store, dir)
+		if err != nil {
+			r.locked(func() { delete(r.canSwap, storeRoot) }) // the next file may have better luck
+			return fmt.Errorf("testing the store of %s: %w", at, err)
+		}
+		if !honoured {
+			return ports.Errorf(errors.ErrUnsupported, "the store cannot replace a file only if it is unchanged "+
+				"(If-Match), so a rewrite could bring back rows that a job has just replaced; "+
+				"convert the directory to a Delta table, or upgrade the store or its plugin")
+		}
+		return nil
+	})
+	r.locked(func() {
+		if r.canSwap[storeRoot] == nil {
+			r.canSwap[storeRoot] = check
+		}
+		check = r.canSwap[storeRoot]
+	})
+	return check()
+}
+
+// removeCopies takes away what describes the old file, and would be wrong or telling beside the new one.
+// It comes first, since a rerun does not look at a file that is done.
+func (r *run) removeCopies(ctx context.Context, store ports.ObjectStore, f *lake.File) error {
+	if f.Checksum != (ports.Location{}) {
+		if err := store.Delete(ctx, f.Checksum); err != nil {
+			return err
+		}
+	}
+	for _, summary := range r.summaries {
+		dir := strings.TrimSuffix(summary.Path, "_metadata")
+		if summary.Host != f.At.Host || summary.Scheme != f.At.Scheme || !strings.HasPrefix(f.At.Path, dir) {
+			continue
+		}
+		if err := summary.remove(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A summary is a _metadata file, which has the statistics and the offsets of every file below it.
+type summary struct {
+	ports.Location
+	remove func() error
+}
+
+func (r *run) noteSummaries(ctx context.Context, datasets []*lake.Dataset) {
+	for _, d := range datasets {
+		for _, at := range d.Summaries {
+			r.summaries = append(r.summaries, summary{at, sync.OnceValue(func() error {
+				store, err := r.Finder.Objects.Store(at)
+				if err != nil {
+					return err
+				}
+				r.Finder.Warn(fmt.Sprintf("%s is removed, since it repeats the old files' statistics", at))
+				return store.Delete(ctx, at)
+			})})
+		}
+	}
+}
