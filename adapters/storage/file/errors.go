@@ -17,6 +17,10 @@ func changed(name string) error {
 	return ports.Errorf(ports.ErrChanged, "%s was changed or removed while it was being read; read it again", name)
 }
 
+func notReplaced(name string) error {
+	return ports.Errorf(ports.ErrChanged, "%s was changed or removed since it was read, so it was not replaced", name)
+}
+
 func irregular(name string) error {
 	return ports.Errorf(ports.ErrInvalid, "%s is a device, a pipe or a socket; name a regular file", name)
 }

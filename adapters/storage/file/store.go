@@ -117,18 +117,39 @@ func (s *Store) Move(ctx context.Context, from, to ports.Location) error {
 	}
 	// A relative link would lead somewhere else from its new place.
 	if _, err := os.Readlink(name); err != nil {
-		if err := os.Rename(name, target); err == nil {
-			return failure("moving", name, errors.Join(syncDir(filepath.Dir(target)), syncDir(filepath.Dir(name))))
-		} else if _, statErr := os.Lstat(name); absent(statErr) { // somebody else was quicker
-			return notFound(name)
-		} else if !crossesDevices(err) {
-			return failure("moving", name, err)
+		if renamed, err := moveByRename(ctx, name, target); renamed || err != nil {
+			return err
 		}
 	}
-	if err := s.copy(ctx, from, to); err != nil {
-		return err
+	// A replacement between the copy and the deletion would be lost.
+	return withoutReplacements(ctx, func() error {
+		if err := s.copy(ctx, from, to); err != nil {
+			return err
+		}
+		return s.Delete(ctx, from)
+	}, filepath.Dir(source))
+}
+
+// moveByRename does nothing, and reports so, if the names are on different file systems.
+func moveByRename(ctx context.Context, name, target string) (renamed bool, err error) {
+	fromDir, toDir := filepath.Dir(name), filepath.Dir(target)
+	err = withoutReplacements(ctx, func() error {
+		err := os.Rename(name, target)
+		if renamed = err == nil; renamed {
+			return nil
+		}
+		if _, statErr := os.Lstat(name); absent(statErr) { // somebody else was quicker
+			return notFound(name)
+		}
+		if crossesDevices(err) {
+			return nil
+		}
+		return failure("moving", name, err)
+	}, fromDir, toDir)
+	if !renamed {
+		return false, err
 	}
-	return s.Delete(ctx, from)
+	return true, failure("moving", name, errors.Join(syncDir(toDir), syncDir(fromDir)))
 }
 
 func (s *Store) copy(ctx context.Context, from, to ports.Location) error {
@@ -159,8 +180,14 @@ func (*Store) Delete(ctx context.Context, at ports.Location) error {
 	} else if err != nil {
 		return err
 	}
-	if err := os.Remove(name); err != nil && !absent(err) {
-		return failure("deleting", name, err)
+	remove := func() error {
+		if err := os.Remove(name); !absent(err) {
+			return failure("deleting", name, err)
+		}
+		return nil
+	}
+	if err := withoutReplacements(ctx, remove, filepath.Dir(name)); err != nil {
+		return err
 	}
 	return failure("deleting", name, syncDir(filepath.Dir(name)))
 }

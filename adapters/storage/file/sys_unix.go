@@ -19,3 +19,24 @@ func copyOwner(f *os.File, old fs.FileInfo) {
 }
 
 func crossesDevices(err error) bool { return errors.Is(err, syscall.EXDEV) }
+
+// tryLock fails with errLocked rather than wait.
+func tryLock(dir string, exclusive bool) (unlock func(), err error) {
+	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	kind := syscall.LOCK_SH
+	if exclusive {
+		kind = syscall.LOCK_EX
+	}
+	err = syscall.Flock(int(f.Fd()), kind|syscall.LOCK_NB)
+	if err == nil {
+		return func() { _ = f.Close() }, nil
+	}
+	_ = f.Close()
+	if errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, syscall.EINTR) {
+		return nil, errLocked
+	}
+	return nil, errors.Join(errors.ErrUnsupported, err) // file systems differ in how they say so
+}

@@ -16,7 +16,12 @@ import (
 // A temporary name leaves out the target's, which may be as long as a name can be.
 var temporaryName = regexp.MustCompile(`^\.holonomy-[A-Z2-7]{26,}\.tmp$`)
 
-func newTemporaryName() string { return ".holonomy-" + rand.Text() + ".tmp" }
+const (
+	temporaryPrefix   = ".holonomy-"
+	replacementPrefix = temporaryPrefix + "REPLACEMENT"
+)
+
+func newTemporaryName(prefix string) string { return prefix + rand.Text() + ".tmp" }
 
 const syncBytes = 16 << 20
 
@@ -42,11 +47,24 @@ func (s *Store) Create(ctx context.Context, at ports.Location, opts ports.Create
 		}
 		mode = old.Mode().Perm() // so the new content is never open to more users
 	}
-	temp, err := os.OpenFile(filepath.Join(nearestDir(filepath.Dir(target)), newTemporaryName()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	u, err := startUpload(ctx, target, temporaryPrefix, mode)
+	if err != nil {
+		return nil, err
+	}
+	u.place = u.overwrite
+	if opts.IfAbsent {
+		u.place = u.link
+	}
+	return u, nil
+}
+
+func startUpload(ctx context.Context, target, prefix string, mode fs.FileMode) (*upload, error) {
+	name := filepath.Join(nearestDir(filepath.Dir(target)), newTemporaryName(prefix))
+	temp, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return nil, failure("writing", target, err)
 	}
-	u := &upload{ctx: ctx, temp: temp, target: target, ifAbsent: opts.IfAbsent, syncs: make(chan error, 1)}
+	u := &upload{ctx: ctx, temp: temp, target: target, syncs: make(chan error, 1)}
 	u.syncs <- nil
 	return u, nil
 }
@@ -88,10 +106,10 @@ func isDirectory(name string) error {
 }
 
 type upload struct {
-	ctx      context.Context
-	temp     *os.File
-	target   string
-	ifAbsent bool
+	ctx    context.Context
+	temp   *os.File
+	target string
+	place  func() error // gives the temporary file the target's name
 
 	err  error // why nothing more can be written or committed
 	gone bool  // the temporary name has been removed
@@ -152,24 +170,37 @@ func (u *upload) flush() error {
 }
 
 func (u *upload) publish() error {
+	if err := u.place(); err != nil {
+		return err
+	}
+	dir := filepath.Dir(u.target)
+	return failure("the file is in place but may not survive a crash: syncing", dir, syncDir(dir))
+}
+
+func (u *upload) overwrite() error {
 	dir := filepath.Dir(u.target)
 	if err := makeDirs(dir); err != nil {
 		return failure("writing", u.target, err)
 	}
-	if !u.ifAbsent {
-		if err := os.Rename(u.temp.Name(), u.target); err != nil {
-			return failure("writing", u.target, err)
-		}
-	} else {
-		// Unlike a rename, a link never replaces a file.
-		if err := os.Link(u.temp.Name(), u.target); errors.Is(err, fs.ErrExist) {
-			return exists(u.target)
-		} else if err != nil {
-			return failure("making the hard link that a write without replacement needs, for", u.target, err)
-		}
-		_ = os.Remove(u.temp.Name()) // the object is there whether or not this works
+	return withoutReplacements(u.ctx, u.rename, dir)
+}
+
+func (u *upload) rename() error {
+	return failure("writing", u.target, os.Rename(u.temp.Name(), u.target))
+}
+
+// link never replaces a file, unlike a rename, so it needs no lock.
+func (u *upload) link() error {
+	if err := makeDirs(filepath.Dir(u.target)); err != nil {
+		return failure("writing", u.target, err)
 	}
-	return failure("the file is in place but may not survive a crash: syncing", dir, syncDir(dir))
+	if err := os.Link(u.temp.Name(), u.target); errors.Is(err, fs.ErrExist) {
+		return exists(u.target)
+	} else if err != nil {
+		return failure("making the hard link that a write without replacement needs, for", u.target, err)
+	}
+	_ = os.Remove(u.temp.Name()) // the object is there whether or not this works
+	return nil
 }
 
 func (u *upload) Abort() error {
