@@ -26,6 +26,8 @@ var (
 	listingUploads = action{"listing the uploads below", "s3:ListBucketMultipartUploads"}
 	listingParts   = action{"listing the parts of", "s3:ListMultipartUploadParts"}
 	aborting       = action{"aborting the upload to", "s3:AbortMultipartUpload"}
+
+	readingVersioning = action{"reading the versioning of", "s3:GetBucketVersioning"}
 )
 
 // An answer is what the server said to a request that failed. It is zero if there was none.
@@ -114,6 +116,10 @@ func (t *target) failure(act action, err error) error {
 
 func (t *target) changed() error {
 	return ports.Errorf(ports.ErrChanged, "%s was changed or removed while it was being read; read it again", t.at)
+}
+
+func (t *target) notReplaced() error {
+	return ports.Errorf(ports.ErrChanged, "%s was changed or removed since it was read, so it was not replaced", t.at)
 }
 
 func (t *target) exists() error { return ports.Errorf(ports.ErrExists, "%s already exists", t.at) }

@@ -152,10 +152,15 @@ func (f *fake) answer(w http.ResponseWriter, r *http.Request) {
 	} else if r.Method == http.MethodPut && r.Header.Get("Content-Md5") != *digest(fresh.data) {
 		f.Errorf("%s has a wrong Content-MD5", kind)
 	}
+	replaces := (kind == "PUT" || kind == "complete") && r.Header.Get("If-Match") != ""
 	switch {
 	case id != "" && upload == nil:
 		refuse(w, 404, "NoSuchUpload")
 	case exists && r.Header.Get("If-None-Match") == "*":
+		refuse(w, 412, "PreconditionFailed")
+	case replaces && !exists:
+		refuse(w, 404, "NoSuchKey")
+	case replaces && r.Header.Get("If-Match") != object.etag():
 		refuse(w, 412, "PreconditionFailed")
 	case kind == "GET" || kind == "HEAD":
 		if !exists {

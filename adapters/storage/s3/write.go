@@ -29,6 +29,7 @@ type write struct {
 	*target
 	mark        string
 	ifNoneMatch *string
+	ifMatch     *string
 	id          string // of the multipart upload, while there is one
 
 	// lostBegins tries of begin had no answer, and may have made some of the suspects.
@@ -54,7 +55,7 @@ func (w *write) put(ctx context.Context, data []byte) error {
 	return w.commit(ctx, func(ctx context.Context, c *s3.Client) error {
 		out, err := c.PutObject(ctx, &s3.PutObjectInput{
 			Bucket: &w.bucket.name, Key: &w.key, Body: bytes.NewReader(data), ContentMD5: sum,
-			IfNoneMatch: w.ifNoneMatch, Metadata: map[string]string{markName: w.mark},
+			IfNoneMatch: w.ifNoneMatch, IfMatch: w.ifMatch, Metadata: map[string]string{markName: w.mark},
 		})
 		if err == nil && out.ETag == nil {
 			return errNoETag
@@ -106,7 +107,8 @@ func (w *write) complete(ctx context.Context, parts []*types.CompletedPart) erro
 	}
 	err := w.commit(ctx, func(ctx context.Context, c *s3.Client) error {
 		out, err := c.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
-			Bucket: &w.bucket.name, Key: &w.key, UploadId: &w.id, MultipartUpload: list, IfNoneMatch: w.ifNoneMatch,
+			Bucket: &w.bucket.name, Key: &w.key, UploadId: &w.id, MultipartUpload: list,
+			IfNoneMatch: w.ifNoneMatch, IfMatch: w.ifMatch,
 		}, patiently)
 		if err == nil && out.ETag == nil {
 			return errCutShort
@@ -127,6 +129,9 @@ func (w *write) commit(ctx context.Context, try attempt) error {
 	if err == nil {
 		return nil
 	}
+	if w.ifMatch != nil {
+		return w.replacementFailure(ctx, lost, err)
+	}
 	taken := answerOf(err).status == http.StatusPreconditionFailed
 	if lost > 0 {
 		ctx, cancel := w.store.aside(ctx)
@@ -137,7 +142,7 @@ func (w *write) commit(ctx context.Context, try attempt) error {
 		case taken && markErr != nil:
 			return ports.Errorf(ports.ErrUnavailable, "%s exists, and may be this write's, whose answer was lost; check it before writing again (%v)", w.at, w.failure(reading, markErr))
 		case !taken:
-			return fmt.Errorf("%w; the server may yet have stored the whole file, so check it before writing again", w.failure(writing, err))
+			return w.perhapsStored(err)
 		}
 	}
 	if taken {
@@ -146,15 +151,25 @@ func (w *write) commit(ctx context.Context, try attempt) error {
 	return w.failure(writing, err)
 }
 
-func (t *target) readMark(ctx context.Context) (mark string, err error) {
+func (w *write) perhapsStored(err error) error {
+	return fmt.Errorf("%w; the server may yet have stored the whole file, so check it before writing again",
+		w.failure(writing, err))
+}
+
+func (t *target) head(ctx context.Context) (out *s3.HeadObjectOutput, err error) {
 	err = t.retry(ctx, func(ctx context.Context, c *s3.Client) error {
-		out, err := c.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &t.bucket.name, Key: &t.key})
-		if err == nil {
-			mark = out.Metadata[markName]
-		}
+		out, err = c.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &t.bucket.name, Key: &t.key})
 		return err
 	})
-	return mark, err
+	return out, err
+}
+
+func (t *target) readMark(ctx context.Context) (string, error) {
+	out, err := t.head(ctx)
+	if err != nil {
+		return "", err
+	}
+	return out.Metadata[markName], nil
 }
 
 // abandon aborts the upload, if there is one, whether or not ctx is done.

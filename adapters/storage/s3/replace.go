@@ -1,0 +1,78 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/holonomy-go/holonomy/ports"
+)
+
+// CreateReplacement implements [ports.Replacer], with If-Match on the request that commits.
+func (s *Store) CreateReplacement(ctx context.Context, at ports.Location, version string) (ports.Upload, error) {
+	t, err := s.resolveNew(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	// The commit decides. This saves an upload that it would refuse.
+	if err := t.check(ctx, version, 0, 0); errors.Is(err, ports.ErrChanged) {
+		return nil, t.notReplaced()
+	} else if err != nil {
+		return nil, err
+	}
+	u := t.newUpload(ctx, ports.CreateOptions{})
+	u.ifMatch = quoted(version)
+	return u, nil
+}
+
+// KeepsOldVersions implements [ports.VersionKeeper]. A bucket has a versioning status
+// from the moment that versioning is first enabled.
+func (s *Store) KeepsOldVersions(ctx context.Context, at ports.Location) (keeps bool, err error) {
+	t, err := s.resolve(ctx, at)
+	if err != nil {
+		return false, err
+	}
+	err = t.retry(ctx, func(ctx context.Context, c *s3.Client) error {
+		out, err := c.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: &t.bucket.name})
+		keeps = err == nil && out.Status != ""
+		return err
+	})
+	if a := answerOf(err); a.status == http.StatusNotImplemented {
+		return false, ports.Errorf(errors.ErrUnsupported, "the server of %s does not tell its versioning (%s)", at, a)
+	}
+	return keeps, t.failure(readingVersioning, err)
+}
+
+// replacementFailure explains a replacement's failed commit, of which lost tries had no answer.
+// It returns nil if one of those made the object.
+func (w *write) replacementFailure(ctx context.Context, lost int, err error) error {
+	a := answerOf(err)
+	refused := a.status == http.StatusPreconditionFailed || a.code == "NoSuchKey"
+	// After a conflict with another write, AWS does not let a multipart upload complete.
+	conflict := a.status == http.StatusConflict || a.code == "NoSuchUpload"
+	switch {
+	case lost == 0 && refused:
+		return w.notReplaced()
+	case lost == 0 && !conflict:
+		return w.failure(writing, err)
+	}
+	ctx, cancel := w.store.aside(ctx)
+	defer cancel()
+	head, headErr := w.head(ctx)
+	switch {
+	case answerOf(headErr).status == http.StatusNotFound && (refused || conflict):
+		return w.notReplaced()
+	case headErr == nil && head.Metadata[markName] == w.mark:
+		return nil
+	case headErr == nil && versionOf(head.ETag) != versionOf(w.ifMatch):
+		return w.notReplaced()
+	case lost == 0:
+		return w.failure(writing, err)
+	case refused:
+		return ports.Errorf(ports.ErrUnavailable,
+			"%s has changed, perhaps by this write, whose answer was lost; check it before writing again", w.at)
+	}
+	return w.perhapsStored(err)
+}
