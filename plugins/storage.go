@@ -62,7 +62,7 @@ func (s storageServer) Upload(stream grpc.BidiStreamingServer[proto.UploadStep, 
 	s.uploads.Store(create.GetId(), open)
 	defer context.AfterFunc(s.life, cancel)()
 
-	target, err := store.Create(ctx, link.ToLocation(create.GetLocation()), ports.CreateOptions{IfAbsent: create.GetIfAbsent()})
+	target, err := startUpload(ctx, store, create)
 	if err == nil {
 		if err = receive(ctx, stream, target); err != nil {
 			open.abortErr = target.Abort()

@@ -87,3 +87,11 @@ func (s stores) ListUnfinished(ctx context.Context, dir ports.Location) iter.Seq
 func (s stores) Discard(ctx context.Context, upload ports.Unfinished) error {
 	return s.of(upload.Location).Discard(ctx, upload)
 }
+
+func (s stores) CreateReplacement(ctx context.Context, at ports.Location, version string) (ports.Upload, error) {
+	return s.of(at).CreateReplacement(ctx, at, version)
+}
+
+func (s stores) KeepsOldVersions(ctx context.Context, at ports.Location) (bool, error) {
+	return s.of(at).KeepsOldVersions(ctx, at)
+}

@@ -130,8 +130,10 @@ func (c *cli) check(ctx context.Context, name string, t trial) error {
 			return err
 		}
 		for _, each := range cases {
-			if err := each.Check(ctx); ctx.Err() != nil {
+			if unsupported, err := each.Try(ctx); ctx.Err() != nil {
 				return ctx.Err()
+			} else if unsupported {
+				console.Say(c.stdout, "not supported  %s: %s", port, each.Name)
 			} else if err != nil {
 				failed++
 				console.Say(c.stdout, "FAIL  %s: %s: %v", port, each.Name, err)

@@ -25,6 +25,11 @@ func TestMain(m *testing.M) {
 	switch os.Getenv("TEST_ROLE") {
 	case "plugin":
 		plugins.Serve(testPlugin)
+	case "capable":
+		testPlugin.Storage = func(context.Context, plugins.Settings) (ports.ObjectStore, error) {
+			return versionedStore{file.New()}, nil
+		}
+		plugins.Serve(testPlugin)
 	case "future":
 		fmt.Println("1|99|unix|/nowhere|grpc|")
 		time.Sleep(time.Hour)

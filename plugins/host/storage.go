@@ -17,7 +17,8 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// Storage is [Plugin.KMS] for an object store.
+// Storage is [Plugin.KMS] for an object store. The store is also a [ports.Replacer] and a
+// [ports.VersionKeeper], which answer [errors.ErrUnsupported] unless the plugin announces them.
 func (p *Plugin) Storage() ports.ObjectStore { return storage{p} }
 
 type storage struct{ *Plugin }
@@ -113,14 +114,22 @@ func (s storage) Create(ctx context.Context, at ports.Location, opts ports.Creat
 		return nil, err
 	}
 	c.end(nil)
+	return c.startUpload(ctx, at, &proto.UploadStep_Create{IfAbsent: opts.IfAbsent})
+}
+
+// startUpload makes a new call to c's process. create has the upload's condition, and is given the rest.
+func (c *call) startUpload(
+	ctx context.Context, at ports.Location, create *proto.UploadStep_Create,
+) (ports.Upload, error) {
 	u := &upload{call: c.call(context.WithoutCancel(ctx), c.timeout), id: rand.Text(), at: at, governing: ctx}
+	create.Location, create.Id = link.FromLocation(at), u.id
 	u.detach = context.AfterFunc(ctx, func() { u.end(ctx.Err()) })
-	err = u.step(func() (err error) {
+	err := u.step(func() (err error) {
 		u.stream, err = proto.NewStorageClient(u.conn).Upload(u.ctx)
 		return err
 	})
 	if err == nil {
-		err = u.send(&proto.UploadStep{Step: &proto.UploadStep_Create_{Create: &proto.UploadStep_Create{Location: link.FromLocation(at), IfAbsent: opts.IfAbsent, Id: u.id}}})
+		err = u.send(&proto.UploadStep{Step: &proto.UploadStep_Create_{Create: create}})
 	}
 	if err == nil {
 		err = u.unexpected(u.receive())

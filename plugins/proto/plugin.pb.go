@@ -11,6 +11,7 @@
 //   ALREADY_EXISTS       exists        UNAVAILABLE         unavailable
 //   FAILED_PRECONDITION  changed       INVALID_ARGUMENT    invalid
 //   PERMISSION_DENIED    denied        DATA_LOSS           corrupt
+//   UNIMPLEMENTED        unsupported
 //
 // Objects and documents travel in chunks of at most 1 MiB.
 
@@ -464,6 +465,96 @@ func (x *Key) GetKey() []byte {
 	return nil
 }
 
+type CapabilityList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Any of "replace", for if_version in an upload, and "old-versions", for
+	// KeepsOldVersions. The host ignores a name that it does not know.
+	Names         []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CapabilityList) Reset() {
+	*x = CapabilityList{}
+	mi := &file_plugins_proto_plugin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CapabilityList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CapabilityList) ProtoMessage() {}
+
+func (x *CapabilityList) ProtoReflect() protoreflect.Message {
+	mi := &file_plugins_proto_plugin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CapabilityList.ProtoReflect.Descriptor instead.
+func (*CapabilityList) Descriptor() ([]byte, []int) {
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CapabilityList) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+type OldVersions struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kept          bool                   `protobuf:"varint,1,opt,name=kept,proto3" json:"kept,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OldVersions) Reset() {
+	*x = OldVersions{}
+	mi := &file_plugins_proto_plugin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OldVersions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OldVersions) ProtoMessage() {}
+
+func (x *OldVersions) ProtoReflect() protoreflect.Message {
+	mi := &file_plugins_proto_plugin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OldVersions.ProtoReflect.Descriptor instead.
+func (*OldVersions) Descriptor() ([]byte, []int) {
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *OldVersions) GetKept() bool {
+	if x != nil {
+		return x.Kept
+	}
+	return false
+}
+
 type Location struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Scheme string                 `protobuf:"bytes,1,opt,name=scheme,proto3" json:"scheme,omitempty"`
@@ -476,7 +567,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[8]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +579,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[8]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +592,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{8}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Location) GetScheme() string {
@@ -540,7 +631,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[9]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +643,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[9]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +656,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{9}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Object) GetLocation() *Location {
@@ -610,7 +701,7 @@ type UploadStep struct {
 
 func (x *UploadStep) Reset() {
 	*x = UploadStep{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[10]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +713,7 @@ func (x *UploadStep) String() string {
 func (*UploadStep) ProtoMessage() {}
 
 func (x *UploadStep) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[10]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +726,7 @@ func (x *UploadStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadStep.ProtoReflect.Descriptor instead.
 func (*UploadStep) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{10}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *UploadStep) GetStep() isUploadStep_Step {
@@ -703,7 +794,7 @@ type UploadID struct {
 
 func (x *UploadID) Reset() {
 	*x = UploadID{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[11]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +806,7 @@ func (x *UploadID) String() string {
 func (*UploadID) ProtoMessage() {}
 
 func (x *UploadID) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[11]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +819,7 @@ func (x *UploadID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadID.ProtoReflect.Descriptor instead.
 func (*UploadID) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UploadID) GetId() string {
@@ -748,7 +839,7 @@ type ReadTailRequest struct {
 
 func (x *ReadTailRequest) Reset() {
 	*x = ReadTailRequest{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[12]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +851,7 @@ func (x *ReadTailRequest) String() string {
 func (*ReadTailRequest) ProtoMessage() {}
 
 func (x *ReadTailRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[12]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +864,7 @@ func (x *ReadTailRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTailRequest.ProtoReflect.Descriptor instead.
 func (*ReadTailRequest) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReadTailRequest) GetLocation() *Location {
@@ -802,7 +893,7 @@ type ReadRangeRequest struct {
 
 func (x *ReadRangeRequest) Reset() {
 	*x = ReadRangeRequest{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[13]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +905,7 @@ func (x *ReadRangeRequest) String() string {
 func (*ReadRangeRequest) ProtoMessage() {}
 
 func (x *ReadRangeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[13]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +918,7 @@ func (x *ReadRangeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRangeRequest.ProtoReflect.Descriptor instead.
 func (*ReadRangeRequest) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadRangeRequest) GetLocation() *Location {
@@ -868,7 +959,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[14]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -880,7 +971,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[14]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +984,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Chunk) GetObject() *Object {
@@ -920,7 +1011,7 @@ type MoveRequest struct {
 
 func (x *MoveRequest) Reset() {
 	*x = MoveRequest{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[15]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1023,7 @@ func (x *MoveRequest) String() string {
 func (*MoveRequest) ProtoMessage() {}
 
 func (x *MoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[15]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1036,7 @@ func (x *MoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
 func (*MoveRequest) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *MoveRequest) GetFrom() *Location {
@@ -975,7 +1066,7 @@ type DocumentName struct {
 
 func (x *DocumentName) Reset() {
 	*x = DocumentName{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[16]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1078,7 @@ func (x *DocumentName) String() string {
 func (*DocumentName) ProtoMessage() {}
 
 func (x *DocumentName) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[16]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1091,7 @@ func (x *DocumentName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DocumentName.ProtoReflect.Descriptor instead.
 func (*DocumentName) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DocumentName) GetName() isDocumentName_Name {
@@ -1055,7 +1146,7 @@ type DocumentChunk struct {
 
 func (x *DocumentChunk) Reset() {
 	*x = DocumentChunk{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[17]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1158,7 @@ func (x *DocumentChunk) String() string {
 func (*DocumentChunk) ProtoMessage() {}
 
 func (x *DocumentChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[17]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,7 +1171,7 @@ func (x *DocumentChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DocumentChunk.ProtoReflect.Descriptor instead.
 func (*DocumentChunk) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DocumentChunk) GetName() *DocumentName {
@@ -1102,14 +1193,17 @@ type UploadStep_Create struct {
 	Location *Location              `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
 	IfAbsent bool                   `protobuf:"varint,2,opt,name=if_absent,json=ifAbsent,proto3" json:"if_absent,omitempty"`
 	// Chosen by the host.
-	Id            string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	// If it is set, even to nothing, the upload replaces only that version of
+	// the object. It never comes with if_absent.
+	IfVersion     *string `protobuf:"bytes,4,opt,name=if_version,json=ifVersion,proto3,oneof" json:"if_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UploadStep_Create) Reset() {
 	*x = UploadStep_Create{}
-	mi := &file_plugins_proto_plugin_proto_msgTypes[20]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +1215,7 @@ func (x *UploadStep_Create) String() string {
 func (*UploadStep_Create) ProtoMessage() {}
 
 func (x *UploadStep_Create) ProtoReflect() protoreflect.Message {
-	mi := &file_plugins_proto_plugin_proto_msgTypes[20]
+	mi := &file_plugins_proto_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1134,7 +1228,7 @@ func (x *UploadStep_Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadStep_Create.ProtoReflect.Descriptor instead.
 func (*UploadStep_Create) Descriptor() ([]byte, []int) {
-	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{10, 0}
+	return file_plugins_proto_plugin_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *UploadStep_Create) GetLocation() *Location {
@@ -1154,6 +1248,13 @@ func (x *UploadStep_Create) GetIfAbsent() bool {
 func (x *UploadStep_Create) GetId() string {
 	if x != nil {
 		return x.Id
+	}
+	return ""
+}
+
+func (x *UploadStep_Create) GetIfVersion() string {
+	if x != nil && x.IfVersion != nil {
+		return *x.IfVersion
 	}
 	return ""
 }
@@ -1195,7 +1296,11 @@ const file_plugins_proto_plugin_proto_rawDesc = "" +
 	"WrappedKey\x12\x18\n" +
 	"\awrapped\x18\x01 \x01(\tR\awrapped\"\x17\n" +
 	"\x03Key\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\fR\x03key\"J\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\"&\n" +
+	"\x0eCapabilityList\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"!\n" +
+	"\vOldVersions\x12\x12\n" +
+	"\x04kept\x18\x01 \x01(\bR\x04kept\"J\n" +
 	"\bLocation\x12\x16\n" +
 	"\x06scheme\x18\x01 \x01(\tR\x06scheme\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -1204,16 +1309,19 @@ const file_plugins_proto_plugin_proto_rawDesc = "" +
 	"\blocation\x18\x01 \x01(\v2\x1c.holonomy.plugin.v1.LocationR\blocation\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12%\n" +
-	"\x0emodified_nanos\x18\x04 \x01(\x03R\rmodifiedNanos\"\x93\x02\n" +
+	"\x0emodified_nanos\x18\x04 \x01(\x03R\rmodifiedNanos\"\xc7\x02\n" +
 	"\n" +
 	"UploadStep\x12?\n" +
 	"\x06create\x18\x01 \x01(\v2%.holonomy.plugin.v1.UploadStep.CreateH\x00R\x06create\x12\x16\n" +
 	"\x05chunk\x18\x02 \x01(\fH\x00R\x05chunk\x123\n" +
-	"\x06commit\x18\x03 \x01(\v2\x19.holonomy.plugin.v1.EmptyH\x00R\x06commit\x1ao\n" +
+	"\x06commit\x18\x03 \x01(\v2\x19.holonomy.plugin.v1.EmptyH\x00R\x06commit\x1a\xa2\x01\n" +
 	"\x06Create\x128\n" +
 	"\blocation\x18\x01 \x01(\v2\x1c.holonomy.plugin.v1.LocationR\blocation\x12\x1b\n" +
 	"\tif_absent\x18\x02 \x01(\bR\bifAbsent\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02idB\x06\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x12\"\n" +
+	"\n" +
+	"if_version\x18\x04 \x01(\tH\x00R\tifVersion\x88\x01\x01B\r\n" +
+	"\v_if_versionB\x06\n" +
 	"\x04step\"\x1a\n" +
 	"\bUploadID\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"c\n" +
@@ -1243,7 +1351,7 @@ const file_plugins_proto_plugin_proto_rawDesc = "" +
 	"\x06Attach\x12\x1c.holonomy.plugin.v1.Settings\x1a\x19.holonomy.plugin.v1.Empty0\x012\x94\x01\n" +
 	"\x03KMS\x12G\n" +
 	"\x04Wrap\x12\x1f.holonomy.plugin.v1.WrapRequest\x1a\x1e.holonomy.plugin.v1.WrappedKey\x12D\n" +
-	"\x06Unwrap\x12!.holonomy.plugin.v1.UnwrapRequest\x1a\x17.holonomy.plugin.v1.Key2\x8d\x05\n" +
+	"\x06Unwrap\x12!.holonomy.plugin.v1.UnwrapRequest\x1a\x17.holonomy.plugin.v1.Key2\xaf\x06\n" +
 	"\aStorage\x12G\n" +
 	"\x06Upload\x12\x1e.holonomy.plugin.v1.UploadStep\x1a\x19.holonomy.plugin.v1.Empty(\x010\x01\x12@\n" +
 	"\x05Abort\x12\x1c.holonomy.plugin.v1.UploadID\x1a\x19.holonomy.plugin.v1.Empty\x12L\n" +
@@ -1253,7 +1361,9 @@ const file_plugins_proto_plugin_proto_rawDesc = "" +
 	"\x04Move\x12\x1f.holonomy.plugin.v1.MoveRequest\x1a\x19.holonomy.plugin.v1.Empty\x12A\n" +
 	"\x06Delete\x12\x1c.holonomy.plugin.v1.Location\x1a\x19.holonomy.plugin.v1.Empty\x12L\n" +
 	"\x0eListUnfinished\x12\x1c.holonomy.plugin.v1.Location\x1a\x1a.holonomy.plugin.v1.Object0\x01\x12@\n" +
-	"\aDiscard\x12\x1a.holonomy.plugin.v1.Object\x1a\x19.holonomy.plugin.v1.Empty2\x9b\x01\n" +
+	"\aDiscard\x12\x1a.holonomy.plugin.v1.Object\x1a\x19.holonomy.plugin.v1.Empty\x12M\n" +
+	"\fCapabilities\x12\x19.holonomy.plugin.v1.Empty\x1a\".holonomy.plugin.v1.CapabilityList\x12Q\n" +
+	"\x10KeepsOldVersions\x12\x1c.holonomy.plugin.v1.Location\x1a\x1f.holonomy.plugin.v1.OldVersions2\x9b\x01\n" +
 	"\bRegistry\x12D\n" +
 	"\x03Get\x12 .holonomy.plugin.v1.DocumentName\x1a\x19.holonomy.plugin.v1.Chunk0\x01\x12I\n" +
 	"\aPublish\x12!.holonomy.plugin.v1.DocumentChunk\x1a\x19.holonomy.plugin.v1.Empty(\x01B/Z-github.com/holonomy-go/holonomy/plugins/protob\x06proto3"
@@ -1270,7 +1380,7 @@ func file_plugins_proto_plugin_proto_rawDescGZIP() []byte {
 	return file_plugins_proto_plugin_proto_rawDescData
 }
 
-var file_plugins_proto_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_plugins_proto_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_plugins_proto_plugin_proto_goTypes = []any{
 	(*Empty)(nil),             // 0: holonomy.plugin.v1.Empty
 	(*Description)(nil),       // 1: holonomy.plugin.v1.Description
@@ -1280,68 +1390,74 @@ var file_plugins_proto_plugin_proto_goTypes = []any{
 	(*UnwrapRequest)(nil),     // 5: holonomy.plugin.v1.UnwrapRequest
 	(*WrappedKey)(nil),        // 6: holonomy.plugin.v1.WrappedKey
 	(*Key)(nil),               // 7: holonomy.plugin.v1.Key
-	(*Location)(nil),          // 8: holonomy.plugin.v1.Location
-	(*Object)(nil),            // 9: holonomy.plugin.v1.Object
-	(*UploadStep)(nil),        // 10: holonomy.plugin.v1.UploadStep
-	(*UploadID)(nil),          // 11: holonomy.plugin.v1.UploadID
-	(*ReadTailRequest)(nil),   // 12: holonomy.plugin.v1.ReadTailRequest
-	(*ReadRangeRequest)(nil),  // 13: holonomy.plugin.v1.ReadRangeRequest
-	(*Chunk)(nil),             // 14: holonomy.plugin.v1.Chunk
-	(*MoveRequest)(nil),       // 15: holonomy.plugin.v1.MoveRequest
-	(*DocumentName)(nil),      // 16: holonomy.plugin.v1.DocumentName
-	(*DocumentChunk)(nil),     // 17: holonomy.plugin.v1.DocumentChunk
-	nil,                       // 18: holonomy.plugin.v1.Description.SettingsEntry
-	nil,                       // 19: holonomy.plugin.v1.Settings.ValuesEntry
-	(*UploadStep_Create)(nil), // 20: holonomy.plugin.v1.UploadStep.Create
+	(*CapabilityList)(nil),    // 8: holonomy.plugin.v1.CapabilityList
+	(*OldVersions)(nil),       // 9: holonomy.plugin.v1.OldVersions
+	(*Location)(nil),          // 10: holonomy.plugin.v1.Location
+	(*Object)(nil),            // 11: holonomy.plugin.v1.Object
+	(*UploadStep)(nil),        // 12: holonomy.plugin.v1.UploadStep
+	(*UploadID)(nil),          // 13: holonomy.plugin.v1.UploadID
+	(*ReadTailRequest)(nil),   // 14: holonomy.plugin.v1.ReadTailRequest
+	(*ReadRangeRequest)(nil),  // 15: holonomy.plugin.v1.ReadRangeRequest
+	(*Chunk)(nil),             // 16: holonomy.plugin.v1.Chunk
+	(*MoveRequest)(nil),       // 17: holonomy.plugin.v1.MoveRequest
+	(*DocumentName)(nil),      // 18: holonomy.plugin.v1.DocumentName
+	(*DocumentChunk)(nil),     // 19: holonomy.plugin.v1.DocumentChunk
+	nil,                       // 20: holonomy.plugin.v1.Description.SettingsEntry
+	nil,                       // 21: holonomy.plugin.v1.Settings.ValuesEntry
+	(*UploadStep_Create)(nil), // 22: holonomy.plugin.v1.UploadStep.Create
 }
 var file_plugins_proto_plugin_proto_depIdxs = []int32{
-	18, // 0: holonomy.plugin.v1.Description.settings:type_name -> holonomy.plugin.v1.Description.SettingsEntry
-	19, // 1: holonomy.plugin.v1.Settings.values:type_name -> holonomy.plugin.v1.Settings.ValuesEntry
+	20, // 0: holonomy.plugin.v1.Description.settings:type_name -> holonomy.plugin.v1.Description.SettingsEntry
+	21, // 1: holonomy.plugin.v1.Settings.values:type_name -> holonomy.plugin.v1.Settings.ValuesEntry
 	3,  // 2: holonomy.plugin.v1.WrapRequest.context:type_name -> holonomy.plugin.v1.KeyContext
 	3,  // 3: holonomy.plugin.v1.UnwrapRequest.context:type_name -> holonomy.plugin.v1.KeyContext
-	8,  // 4: holonomy.plugin.v1.Object.location:type_name -> holonomy.plugin.v1.Location
-	20, // 5: holonomy.plugin.v1.UploadStep.create:type_name -> holonomy.plugin.v1.UploadStep.Create
+	10, // 4: holonomy.plugin.v1.Object.location:type_name -> holonomy.plugin.v1.Location
+	22, // 5: holonomy.plugin.v1.UploadStep.create:type_name -> holonomy.plugin.v1.UploadStep.Create
 	0,  // 6: holonomy.plugin.v1.UploadStep.commit:type_name -> holonomy.plugin.v1.Empty
-	8,  // 7: holonomy.plugin.v1.ReadTailRequest.location:type_name -> holonomy.plugin.v1.Location
-	8,  // 8: holonomy.plugin.v1.ReadRangeRequest.location:type_name -> holonomy.plugin.v1.Location
-	9,  // 9: holonomy.plugin.v1.Chunk.object:type_name -> holonomy.plugin.v1.Object
-	8,  // 10: holonomy.plugin.v1.MoveRequest.from:type_name -> holonomy.plugin.v1.Location
-	8,  // 11: holonomy.plugin.v1.MoveRequest.to:type_name -> holonomy.plugin.v1.Location
+	10, // 7: holonomy.plugin.v1.ReadTailRequest.location:type_name -> holonomy.plugin.v1.Location
+	10, // 8: holonomy.plugin.v1.ReadRangeRequest.location:type_name -> holonomy.plugin.v1.Location
+	11, // 9: holonomy.plugin.v1.Chunk.object:type_name -> holonomy.plugin.v1.Object
+	10, // 10: holonomy.plugin.v1.MoveRequest.from:type_name -> holonomy.plugin.v1.Location
+	10, // 11: holonomy.plugin.v1.MoveRequest.to:type_name -> holonomy.plugin.v1.Location
 	0,  // 12: holonomy.plugin.v1.DocumentName.policy:type_name -> holonomy.plugin.v1.Empty
-	16, // 13: holonomy.plugin.v1.DocumentChunk.name:type_name -> holonomy.plugin.v1.DocumentName
-	8,  // 14: holonomy.plugin.v1.UploadStep.Create.location:type_name -> holonomy.plugin.v1.Location
+	18, // 13: holonomy.plugin.v1.DocumentChunk.name:type_name -> holonomy.plugin.v1.DocumentName
+	10, // 14: holonomy.plugin.v1.UploadStep.Create.location:type_name -> holonomy.plugin.v1.Location
 	0,  // 15: holonomy.plugin.v1.Plugin.Describe:input_type -> holonomy.plugin.v1.Empty
 	2,  // 16: holonomy.plugin.v1.Plugin.Attach:input_type -> holonomy.plugin.v1.Settings
 	4,  // 17: holonomy.plugin.v1.KMS.Wrap:input_type -> holonomy.plugin.v1.WrapRequest
 	5,  // 18: holonomy.plugin.v1.KMS.Unwrap:input_type -> holonomy.plugin.v1.UnwrapRequest
-	10, // 19: holonomy.plugin.v1.Storage.Upload:input_type -> holonomy.plugin.v1.UploadStep
-	11, // 20: holonomy.plugin.v1.Storage.Abort:input_type -> holonomy.plugin.v1.UploadID
-	12, // 21: holonomy.plugin.v1.Storage.ReadTail:input_type -> holonomy.plugin.v1.ReadTailRequest
-	13, // 22: holonomy.plugin.v1.Storage.ReadRange:input_type -> holonomy.plugin.v1.ReadRangeRequest
-	8,  // 23: holonomy.plugin.v1.Storage.List:input_type -> holonomy.plugin.v1.Location
-	15, // 24: holonomy.plugin.v1.Storage.Move:input_type -> holonomy.plugin.v1.MoveRequest
-	8,  // 25: holonomy.plugin.v1.Storage.Delete:input_type -> holonomy.plugin.v1.Location
-	8,  // 26: holonomy.plugin.v1.Storage.ListUnfinished:input_type -> holonomy.plugin.v1.Location
-	9,  // 27: holonomy.plugin.v1.Storage.Discard:input_type -> holonomy.plugin.v1.Object
-	16, // 28: holonomy.plugin.v1.Registry.Get:input_type -> holonomy.plugin.v1.DocumentName
-	17, // 29: holonomy.plugin.v1.Registry.Publish:input_type -> holonomy.plugin.v1.DocumentChunk
-	1,  // 30: holonomy.plugin.v1.Plugin.Describe:output_type -> holonomy.plugin.v1.Description
-	0,  // 31: holonomy.plugin.v1.Plugin.Attach:output_type -> holonomy.plugin.v1.Empty
-	6,  // 32: holonomy.plugin.v1.KMS.Wrap:output_type -> holonomy.plugin.v1.WrappedKey
-	7,  // 33: holonomy.plugin.v1.KMS.Unwrap:output_type -> holonomy.plugin.v1.Key
-	0,  // 34: holonomy.plugin.v1.Storage.Upload:output_type -> holonomy.plugin.v1.Empty
-	0,  // 35: holonomy.plugin.v1.Storage.Abort:output_type -> holonomy.plugin.v1.Empty
-	14, // 36: holonomy.plugin.v1.Storage.ReadTail:output_type -> holonomy.plugin.v1.Chunk
-	14, // 37: holonomy.plugin.v1.Storage.ReadRange:output_type -> holonomy.plugin.v1.Chunk
-	9,  // 38: holonomy.plugin.v1.Storage.List:output_type -> holonomy.plugin.v1.Object
-	0,  // 39: holonomy.plugin.v1.Storage.Move:output_type -> holonomy.plugin.v1.Empty
-	0,  // 40: holonomy.plugin.v1.Storage.Delete:output_type -> holonomy.plugin.v1.Empty
-	9,  // 41: holonomy.plugin.v1.Storage.ListUnfinished:output_type -> holonomy.plugin.v1.Object
-	0,  // 42: holonomy.plugin.v1.Storage.Discard:output_type -> holonomy.plugin.v1.Empty
-	14, // 43: holonomy.plugin.v1.Registry.Get:output_type -> holonomy.plugin.v1.Chunk
-	0,  // 44: holonomy.plugin.v1.Registry.Publish:output_type -> holonomy.plugin.v1.Empty
-	30, // [30:45] is the sub-list for method output_type
-	15, // [15:30] is the sub-list for method input_type
+	12, // 19: holonomy.plugin.v1.Storage.Upload:input_type -> holonomy.plugin.v1.UploadStep
+	13, // 20: holonomy.plugin.v1.Storage.Abort:input_type -> holonomy.plugin.v1.UploadID
+	14, // 21: holonomy.plugin.v1.Storage.ReadTail:input_type -> holonomy.plugin.v1.ReadTailRequest
+	15, // 22: holonomy.plugin.v1.Storage.ReadRange:input_type -> holonomy.plugin.v1.ReadRangeRequest
+	10, // 23: holonomy.plugin.v1.Storage.List:input_type -> holonomy.plugin.v1.Location
+	17, // 24: holonomy.plugin.v1.Storage.Move:input_type -> holonomy.plugin.v1.MoveRequest
+	10, // 25: holonomy.plugin.v1.Storage.Delete:input_type -> holonomy.plugin.v1.Location
+	10, // 26: holonomy.plugin.v1.Storage.ListUnfinished:input_type -> holonomy.plugin.v1.Location
+	11, // 27: holonomy.plugin.v1.Storage.Discard:input_type -> holonomy.plugin.v1.Object
+	0,  // 28: holonomy.plugin.v1.Storage.Capabilities:input_type -> holonomy.plugin.v1.Empty
+	10, // 29: holonomy.plugin.v1.Storage.KeepsOldVersions:input_type -> holonomy.plugin.v1.Location
+	18, // 30: holonomy.plugin.v1.Registry.Get:input_type -> holonomy.plugin.v1.DocumentName
+	19, // 31: holonomy.plugin.v1.Registry.Publish:input_type -> holonomy.plugin.v1.DocumentChunk
+	1,  // 32: holonomy.plugin.v1.Plugin.Describe:output_type -> holonomy.plugin.v1.Description
+	0,  // 33: holonomy.plugin.v1.Plugin.Attach:output_type -> holonomy.plugin.v1.Empty
+	6,  // 34: holonomy.plugin.v1.KMS.Wrap:output_type -> holonomy.plugin.v1.WrappedKey
+	7,  // 35: holonomy.plugin.v1.KMS.Unwrap:output_type -> holonomy.plugin.v1.Key
+	0,  // 36: holonomy.plugin.v1.Storage.Upload:output_type -> holonomy.plugin.v1.Empty
+	0,  // 37: holonomy.plugin.v1.Storage.Abort:output_type -> holonomy.plugin.v1.Empty
+	16, // 38: holonomy.plugin.v1.Storage.ReadTail:output_type -> holonomy.plugin.v1.Chunk
+	16, // 39: holonomy.plugin.v1.Storage.ReadRange:output_type -> holonomy.plugin.v1.Chunk
+	11, // 40: holonomy.plugin.v1.Storage.List:output_type -> holonomy.plugin.v1.Object
+	0,  // 41: holonomy.plugin.v1.Storage.Move:output_type -> holonomy.plugin.v1.Empty
+	0,  // 42: holonomy.plugin.v1.Storage.Delete:output_type -> holonomy.plugin.v1.Empty
+	11, // 43: holonomy.plugin.v1.Storage.ListUnfinished:output_type -> holonomy.plugin.v1.Object
+	0,  // 44: holonomy.plugin.v1.Storage.Discard:output_type -> holonomy.plugin.v1.Empty
+	8,  // 45: holonomy.plugin.v1.Storage.Capabilities:output_type -> holonomy.plugin.v1.CapabilityList
+	9,  // 46: holonomy.plugin.v1.Storage.KeepsOldVersions:output_type -> holonomy.plugin.v1.OldVersions
+	16, // 47: holonomy.plugin.v1.Registry.Get:output_type -> holonomy.plugin.v1.Chunk
+	0,  // 48: holonomy.plugin.v1.Registry.Publish:output_type -> holonomy.plugin.v1.Empty
+	32, // [32:49] is the sub-list for method output_type
+	15, // [15:32] is the sub-list for method input_type
 	15, // [15:15] is the sub-list for extension type_name
 	15, // [15:15] is the sub-list for extension extendee
 	0,  // [0:15] is the sub-list for field type_name
@@ -1352,22 +1468,23 @@ func file_plugins_proto_plugin_proto_init() {
 	if File_plugins_proto_plugin_proto != nil {
 		return
 	}
-	file_plugins_proto_plugin_proto_msgTypes[10].OneofWrappers = []any{
+	file_plugins_proto_plugin_proto_msgTypes[12].OneofWrappers = []any{
 		(*UploadStep_Create_)(nil),
 		(*UploadStep_Chunk)(nil),
 		(*UploadStep_Commit)(nil),
 	}
-	file_plugins_proto_plugin_proto_msgTypes[16].OneofWrappers = []any{
+	file_plugins_proto_plugin_proto_msgTypes[18].OneofWrappers = []any{
 		(*DocumentName_Contract)(nil),
 		(*DocumentName_Policy)(nil),
 	}
+	file_plugins_proto_plugin_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugins_proto_plugin_proto_rawDesc), len(file_plugins_proto_plugin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   4,
 		},

@@ -11,6 +11,7 @@
 //   ALREADY_EXISTS       exists        UNAVAILABLE         unavailable
 //   FAILED_PRECONDITION  changed       INVALID_ARGUMENT    invalid
 //   PERMISSION_DENIED    denied        DATA_LOSS           corrupt
+//   UNIMPLEMENTED        unsupported
 //
 // Objects and documents travel in chunks of at most 1 MiB.
 
@@ -333,15 +334,17 @@ var KMS_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Storage_Upload_FullMethodName         = "/holonomy.plugin.v1.Storage/Upload"
-	Storage_Abort_FullMethodName          = "/holonomy.plugin.v1.Storage/Abort"
-	Storage_ReadTail_FullMethodName       = "/holonomy.plugin.v1.Storage/ReadTail"
-	Storage_ReadRange_FullMethodName      = "/holonomy.plugin.v1.Storage/ReadRange"
-	Storage_List_FullMethodName           = "/holonomy.plugin.v1.Storage/List"
-	Storage_Move_FullMethodName           = "/holonomy.plugin.v1.Storage/Move"
-	Storage_Delete_FullMethodName         = "/holonomy.plugin.v1.Storage/Delete"
-	Storage_ListUnfinished_FullMethodName = "/holonomy.plugin.v1.Storage/ListUnfinished"
-	Storage_Discard_FullMethodName        = "/holonomy.plugin.v1.Storage/Discard"
+	Storage_Upload_FullMethodName           = "/holonomy.plugin.v1.Storage/Upload"
+	Storage_Abort_FullMethodName            = "/holonomy.plugin.v1.Storage/Abort"
+	Storage_ReadTail_FullMethodName         = "/holonomy.plugin.v1.Storage/ReadTail"
+	Storage_ReadRange_FullMethodName        = "/holonomy.plugin.v1.Storage/ReadRange"
+	Storage_List_FullMethodName             = "/holonomy.plugin.v1.Storage/List"
+	Storage_Move_FullMethodName             = "/holonomy.plugin.v1.Storage/Move"
+	Storage_Delete_FullMethodName           = "/holonomy.plugin.v1.Storage/Delete"
+	Storage_ListUnfinished_FullMethodName   = "/holonomy.plugin.v1.Storage/ListUnfinished"
+	Storage_Discard_FullMethodName          = "/holonomy.plugin.v1.Storage/Discard"
+	Storage_Capabilities_FullMethodName     = "/holonomy.plugin.v1.Storage/Capabilities"
+	Storage_KeepsOldVersions_FullMethodName = "/holonomy.plugin.v1.Storage/KeepsOldVersions"
 )
 
 // StorageClient is the client API for Storage service.
@@ -363,6 +366,10 @@ type StorageClient interface {
 	Delete(ctx context.Context, in *Location, opts ...grpc.CallOption) (*Empty, error)
 	ListUnfinished(ctx context.Context, in *Location, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Object], error)
 	Discard(ctx context.Context, in *Object, opts ...grpc.CallOption) (*Empty, error)
+	// Capabilities announces what only some stores can do. A plugin without this
+	// call announces nothing. The host uses nothing that is not announced.
+	Capabilities(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*CapabilityList, error)
+	KeepsOldVersions(ctx context.Context, in *Location, opts ...grpc.CallOption) (*OldVersions, error)
 }
 
 type storageClient struct {
@@ -502,6 +509,26 @@ func (c *storageClient) Discard(ctx context.Context, in *Object, opts ...grpc.Ca
 	return out, nil
 }
 
+func (c *storageClient) Capabilities(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*CapabilityList, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CapabilityList)
+	err := c.cc.Invoke(ctx, Storage_Capabilities_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *storageClient) KeepsOldVersions(ctx context.Context, in *Location, opts ...grpc.CallOption) (*OldVersions, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OldVersions)
+	err := c.cc.Invoke(ctx, Storage_KeepsOldVersions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // StorageServer is the server API for Storage service.
 // All implementations must embed UnimplementedStorageServer
 // for forward compatibility.
@@ -521,6 +548,10 @@ type StorageServer interface {
 	Delete(context.Context, *Location) (*Empty, error)
 	ListUnfinished(*Location, grpc.ServerStreamingServer[Object]) error
 	Discard(context.Context, *Object) (*Empty, error)
+	// Capabilities announces what only some stores can do. A plugin without this
+	// call announces nothing. The host uses nothing that is not announced.
+	Capabilities(context.Context, *Empty) (*CapabilityList, error)
+	KeepsOldVersions(context.Context, *Location) (*OldVersions, error)
 	mustEmbedUnimplementedStorageServer()
 }
 
@@ -557,6 +588,12 @@ func (UnimplementedStorageServer) ListUnfinished(*Location, grpc.ServerStreaming
 }
 func (UnimplementedStorageServer) Discard(context.Context, *Object) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Discard not implemented")
+}
+func (UnimplementedStorageServer) Capabilities(context.Context, *Empty) (*CapabilityList, error) {
+	return nil, status.Error(codes.Unimplemented, "method Capabilities not implemented")
+}
+func (UnimplementedStorageServer) KeepsOldVersions(context.Context, *Location) (*OldVersions, error) {
+	return nil, status.Error(codes.Unimplemented, "method KeepsOldVersions not implemented")
 }
 func (UnimplementedStorageServer) mustEmbedUnimplementedStorageServer() {}
 func (UnimplementedStorageServer) testEmbeddedByValue()                 {}
@@ -702,6 +739,42 @@ func _Storage_Discard_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Storage_Capabilities_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StorageServer).Capabilities(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Storage_Capabilities_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StorageServer).Capabilities(ctx, req.(*Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Storage_KeepsOldVersions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Location)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StorageServer).KeepsOldVersions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Storage_KeepsOldVersions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StorageServer).KeepsOldVersions(ctx, req.(*Location))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Storage_ServiceDesc is the grpc.ServiceDesc for Storage service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -724,6 +797,14 @@ var Storage_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Discard",
 			Handler:    _Storage_Discard_Handler,
+		},
+		{
+			MethodName: "Capabilities",
+			Handler:    _Storage_Capabilities_Handler,
+		},
+		{
+			MethodName: "KeepsOldVersions",
+			Handler:    _Storage_KeepsOldVersions_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

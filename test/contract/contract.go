@@ -6,7 +6,8 @@
 //	}
 //
 // `holonomy plugin check` runs the same cases against a plugin's program. No case
-// can be skipped, but for the outage of an adapter that has no service to lose.
+// can be skipped, but for the outage of an adapter that has no service to lose, and an
+// optional capability that a store does not have.
 package contract
 
 import (
@@ -27,13 +28,21 @@ type Case struct {
 	check func(*checker)
 }
 
-// Check returns nil if the promise is kept.
-func (c Case) Check(ctx context.Context) (err error) {
+// Check returns nil if the promise is kept, or belongs to a capability that the adapter lacks.
+func (c Case) Check(ctx context.Context) error {
+	_, err := c.Try(ctx)
+	return err
+}
+
+// Try is [Case.Check], and also reports whether the adapter lacks the case's capability.
+func (c Case) Try(ctx context.Context) (unsupported bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
+		case lacking:
+			unsupported = true
 		case broken:
 			err = r.error
 		default:
@@ -41,7 +50,7 @@ func (c Case) Check(ctx context.Context) (err error) {
 		}
 	}()
 	c.check(&checker{ctx})
-	return nil
+	return false, nil
 }
 
 // Run runs each case as a subtest.
@@ -49,8 +58,12 @@ func Run(t *testing.T, cases []Case) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
-			if err := c.Check(t.Context()); err != nil {
+			unsupported, err := c.Try(t.Context())
+			if err != nil {
 				t.Error(err)
+			}
+			if unsupported {
+				t.Skip("the adapter does not have this optional capability")
 			}
 		})
 	}
@@ -60,6 +73,15 @@ func Run(t *testing.T, cases []Case) {
 type checker struct{ ctx context.Context }
 
 type broken struct{ error }
+
+type lacking struct{}
+
+// needs ends the case, with no verdict, if the adapter lacks an optional capability.
+func (*checker) needs(has bool) {
+	if !has {
+		panic(lacking{})
+	}
+}
 
 func (*checker) that(kept bool, format string, args ...any) {
 	if !kept {

@@ -27,7 +27,7 @@ type StorageFixture struct {
 // large is past the size at which a store is likely to send an object in parts.
 const large = 40<<20 + 123
 
-// Storage returns the cases of the ObjectStore port.
+// Storage returns the cases of the ObjectStore port, and of its optional capabilities.
 func Storage(f StorageFixture) []Case {
 	in := func(check func(place)) func(*checker) {
 		return func(c *checker) {
@@ -48,6 +48,11 @@ func Storage(f StorageFixture) []Case {
 		{"objects move", in(place.moves)},
 		{"unfinished uploads can be discarded", in(place.discards)},
 		{"calls can overlap", in(place.overlaps)},
+		{"an unchanged object is replaced", in(place.replaces)},
+		{"a changed object is not replaced", in(place.keepsChanges)},
+		{"a removed object is not replaced", in(place.keepsRemovals)},
+		{"one of several replacements wins", in(place.picksOneReplacement)},
+		{"it tells whether old versions are kept", in(place.tellsVersions)},
 	}, outage(f.Unreachable, f.NoService, func(c *checker) {
 		_, _, err := f.Unreachable.ReadTail(c.ctx, f.Dir.Join("absent"), 1)
 		c.fails("ReadTail during an outage", err, ports.ErrUnavailable)

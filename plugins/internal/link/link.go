@@ -28,6 +28,12 @@ const (
 	Registry = "registry"
 )
 
+// The names of a store's capabilities.
+const (
+	Replace     = "replace"
+	OldVersions = "old-versions"
+)
+
 const (
 	// ChunkBytes is the most data in one message.
 	ChunkBytes = 1 << 20
@@ -67,6 +73,7 @@ var kinds = []struct {
 	{ports.ErrThrottled, codes.ResourceExhausted}, {ports.ErrUnavailable, codes.Unavailable},
 	{ports.ErrChanged, codes.FailedPrecondition}, {ports.ErrExists, codes.AlreadyExists},
 	{context.Canceled, codes.Canceled}, {context.DeadlineExceeded, codes.DeadlineExceeded},
+	{errors.ErrUnsupported, codes.Unimplemented},
 	{ports.ErrNotFound, codes.NotFound},
 }
 
