@@ -2,15 +2,19 @@ package s3
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
+	"path"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/holonomy-go/holonomy/ports"
 )
 
 // CreateReplacement implements [ports.Replacer], with If-Match on the request that commits.
+// An upload that outgrows one part fails with [errors.ErrUnsupported] if the server ignores it there.
 func (s *Store) CreateReplacement(ctx context.Context, at ports.Location, version string) (ports.Upload, error) {
 	t, err := s.resolveNew(ctx, at)
 	if err != nil {
@@ -43,6 +47,49 @@ func (s *Store) KeepsOldVersions(ctx context.Context, at ports.Location) (keeps 
 		return false, ports.Errorf(errors.ErrUnsupported, "the server of %s does not tell its versioning (%s)", at, a)
 	}
 	return keeps, t.failure(readingVersioning, err)
+}
+
+// requireReplacementInParts tests each bucket once. Some servers honour If-Match on a PUT,
+// which is all that a caller's small probe sees, and ignore it on a multipart upload.
+func (t *target) requireReplacementInParts(ctx context.Context) error {
+	honoured, known := t.store.replacesInParts.Load(t.bucket)
+	if !known {
+		dir, _ := path.Split(t.key)
+		found, err := t.sibling(dir + "_probe-" + rand.Text()).refusesReplacementInParts(ctx)
+		if err != nil {
+			return err
+		}
+		honoured = found
+		t.store.replacesInParts.Store(t.bucket, found)
+	}
+	if !honoured.(bool) {
+		return ports.Errorf(errors.ErrUnsupported,
+			"%s was not replaced: it is larger than storage.part_size, and the server ignores If-Match on such uploads",
+			t.at)
+	}
+	return nil
+}
+
+// refusesReplacementInParts tries to replace the target, which must be absent.
+func (t *target) refusesReplacementInParts(ctx context.Context) (bool, error) {
+	w := t.newWrite(ports.CreateOptions{})
+	w.ifMatch = quoted("00000000000000000000000000000000")
+	defer func() { _ = w.abandon(ctx) }() // a sweep finds what is left
+	if err := w.begin(ctx); err != nil {
+		return false, err
+	}
+	part := &types.CompletedPart{PartNumber: new(int32(1))}
+	if err := w.sendPart(ctx, part, []byte("probe")); err != nil {
+		return false, err
+	}
+	err := w.complete(ctx, []*types.CompletedPart{part})
+	if errors.Is(err, ports.ErrChanged) {
+		return true, nil
+	}
+	ctx, cancel := t.store.aside(ctx)
+	defer cancel()
+	_ = t.store.Delete(ctx, t.at) // an object with such a name does no harm if it stays
+	return false, err
 }
 
 // replacementFailure explains a replacement's failed commit, of which lost tries had no answer.

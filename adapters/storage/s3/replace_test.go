@@ -8,8 +8,16 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// replace stores an object, and replaces it with so many bytes.
+// replace is replaceUntested with no test of the bucket, whose requests a hook would see.
 func (f *fake) replace(size int) error {
+	target, err := f.store.resolve(f.Context(), at("a"))
+	f.is(err, nil)
+	f.store.replacesInParts.Store(target.bucket, true)
+	return f.replaceUntested(size)
+}
+
+// replaceUntested stores an object, and replaces it with so many bytes.
+func (f *fake) replaceUntested(size int) error {
 	f.set("a", noise(1))
 	object, _, err := f.store.ReadTail(f.Context(), at("a"), 1)
 	f.is(err, nil)
@@ -78,6 +86,27 @@ func TestAConflictThatChangesNothingIsNotAChange(t *testing.T) {
 		f.is(f.replace(size), ports.ErrUnavailable)
 		f.holds("a", noise(1))
 	}
+}
+
+func TestABucketIsTestedOnceBeforeAReplacementInParts(t *testing.T) {
+	f := newFake(t)
+	for range 2 {
+		f.is(f.replaceUntested(2500), nil)
+		f.holds("a", noise(2500))
+	}
+	f.made("begin", 3)
+
+	f = newFake(t)
+	f.on("complete", func(_ int, w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("If-Match")
+		f.answer(w, r)
+	})
+	for range 2 {
+		f.is(f.replaceUntested(2500), errors.ErrUnsupported, "ignores If-Match")
+		f.holds("a", noise(1))
+	}
+	f.made("begin", 1)
+	f.is(f.replaceUntested(10), nil)
 }
 
 func TestAChangedObjectSavesTheUpload(t *testing.T) {

@@ -63,6 +63,9 @@ type Store struct {
 	base      *s3.Options // nil until the SDK's configuration is loaded
 	transport *http.Transport
 	clients   map[bucket]*s3.Client
+
+	// replacesInParts has, by bucket, whether a multipart upload was found to honour If-Match.
+	replacesInParts sync.Map
 }
 
 // tuning holds what only tests change.

@@ -85,6 +85,12 @@ func (u *upload) flush(more bool) {
 			u.at, int64(limit)*size, limit, size))
 		return
 	}
+	if u.id == "" && u.ifMatch != nil {
+		if err := u.requireReplacementInParts(u.ctx); err != nil {
+			u.fail(err)
+			return
+		}
+	}
 	if u.id == "" {
 		if err := u.begin(u.ctx); err != nil {
 			u.fail(err)
