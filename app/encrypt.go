@@ -56,6 +56,7 @@ func (e *Engine) Encrypt(ctx context.Context, uri string, opts EncryptOptions) (
 		if len(result.Changed) > 0 {
 			e.warnOfOldVersions(op, op.warn, datasets)
 		}
+		report.Warnings = op.warningsSoFar()
 		return cmp.Or(err, errOfFailures(result.Failures))
 	})
 	return report, err

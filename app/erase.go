@@ -97,6 +97,7 @@ func (e *Engine) erase(op *operation, uri string, subject *erase.Subject, opts E
 	warnOfOtherFiles(task.Warn, result.OtherFiles)
 	warnOfWhatIsLeft(task, datasets, opts.Suppress)
 	e.warnOfOldVersions(op, task.Warn, datasets)
+	report.Warnings = op.warningsSoFar()
 	return report, cmp.Or(err, errOfFailures(result.Failures))
 }
 

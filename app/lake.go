@@ -30,8 +30,11 @@ type RewriteOptions struct {
 	// Shares, if above 1, divides the work among so many calls, and Share, from 0, is this one's part.
 	// They may run at once on several machines, but the last must start once the others are done.
 	Share, Shares int
+	// Allow, if set, is asked about each location, also a quarantine's, which the dataset names.
+	// A dataset with one that it refuses fails. It is called concurrently.
+	Allow func(ports.Location) error `json:"-"`
 	// Progress, if set, is told of the files that are done, one call at a time.
-	Progress func(done, total int)
+	Progress func(done, total int) `json:"-"`
 }
 
 func (o RewriteOptions) claim() caller.Claim {
@@ -42,15 +45,19 @@ func (o RewriteOptions) claim() caller.Claim {
 type RewriteReport struct {
 	URI    string `json:"uri"`
 	DryRun bool   `json:"dry_run"`
-	// Rewritten has the files by their old names.
-	Rewritten []RewrittenFile `json:"rewritten"`
-	Unchanged int             `json:"files_unchanged"`
-	Failed    []FailedFile    `json:"failed"`
+	// Rewritten has the files by their old names. From Temporal the lists may be shorter than the counts.
+	Rewritten      []RewrittenFile `json:"rewritten"`
+	Failed         []FailedFile    `json:"failed"`
+	FilesRewritten int             `json:"files_rewritten"`
+	FilesFailed    int             `json:"files_failed"`
+	Unchanged      int             `json:"files_unchanged"`
 	// HistoryRemoved has the Delta tables whose older versions are gone.
 	HistoryRemoved []string `json:"history_removed"`
 	RowsErased     int64    `json:"rows_erased"`
 	// ValuesSuppressed is how many values later loads will drop because of this erasure.
 	ValuesSuppressed int `json:"values_suppressed"`
+	// Warnings are the first 100 of those that were logged.
+	Warnings []string `json:"warnings"`
 }
 
 // A RewrittenFile has its size from before.
@@ -77,6 +84,7 @@ func findToRewrite(op *operation, finder lake.Finder, at ports.Location, opts Re
 	if opts.Share < 0 || opts.Share >= max(opts.Shares, 1) {
 		return nil, ports.Errorf(ports.ErrInvalid, "there is no share %d of %d", opts.Share, opts.Shares)
 	}
+	op.objects.Allow = opts.Allow
 	datasets, err := finder.Find(op.ctx, at)
 	if err != nil {
 		return nil, err
@@ -123,6 +131,7 @@ func (e *Engine) reviseOptions(op *operation, finder lake.Finder, opts RewriteOp
 func reportOf(at ports.Location, result *revise.Result, dryRun bool, redact func(string) string) *RewriteReport {
 	report := &RewriteReport{
 		URI: redact(at.String()), DryRun: dryRun, Unchanged: result.Unchanged,
+		FilesRewritten: len(result.Changed), FilesFailed: len(result.Failures),
 		Rewritten: []RewrittenFile{}, Failed: []FailedFile{}, HistoryRemoved: []string{},
 	}
 	for _, c := range result.Changed {

@@ -29,14 +29,18 @@ type operation struct {
 	rules    *rules.Finder
 	kmsCalls atomic.Int64
 
-	logger *slog.Logger
-	quiet  atomic.Bool // warnings are dropped
-	warned sync.Map    // the warnings that are given once
+	logger   *slog.Logger
+	quiet    atomic.Bool // warnings are dropped
+	warned   sync.Map    // the warnings that are given once
+	mu       sync.Mutex  // guards warnings, which are the first ones given
+	warnings []string
 	// unregister tells the Engine that the operation is over.
 	unregister func()
 }
 
 type operationKey struct{}
+
+const mostKeptWarnings = 100
 
 // unaudited is the action of an operation that moves no data.
 const unaudited = ""
@@ -150,9 +154,22 @@ func (op *operation) warnOf(warning error) {
 }
 
 func (op *operation) logWarning(message string, attrs ...any) {
-	if message != "" && !op.quiet.Load() {
-		op.logger.WarnContext(op.ctx, message, attrs...)
+	if message == "" || op.quiet.Load() {
+		return
 	}
+	op.logger.WarnContext(op.ctx, message, attrs...)
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if len(op.warnings) < mostKeptWarnings {
+		op.warnings = append(op.warnings, message)
+	}
+}
+
+// warningsSoFar are for a report.
+func (op *operation) warningsSoFar() []string {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	return append([]string{}, op.warnings...)
 }
 
 // locate reads the location that the operation is about.

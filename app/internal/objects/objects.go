@@ -57,7 +57,20 @@ func (p *Pool) MaxRequests() int { return cap(p.requests) }
 // A Client reads for one operation. It is safe for concurrent use.
 type Client struct {
 	*Pool
+	// Allow, if set before the first use, can refuse a location.
+	Allow func(ports.Location) error
+
 	requested, fetched atomic.Int64
+}
+
+// Store returns the store that serves a location, unless the location is refused.
+func (c *Client) Store(at ports.Location) (ports.ObjectStore, error) {
+	if c.Allow != nil {
+		if err := c.Allow(at); err != nil {
+			return nil, err
+		}
+	}
+	return c.Pool.Store(at)
 }
 
 // NewClient returns a Client that has read nothing.

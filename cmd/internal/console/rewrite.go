@@ -114,7 +114,7 @@ func (r Receipt) Print(report *app.RewriteReport, err error) error {
 	for _, f := range report.Failed[:min(len(report.Failed), mostShown)] {
 		Say(r.Stderr, "FAILED %s: %s", f.URI, strings.TrimPrefix(f.Error, "reading "+f.URI+": "))
 	}
-	if more := len(report.Failed) - mostShown; more > 0 {
+	if more := report.FilesFailed - mostShown; more > 0 {
 		Say(r.Stderr, "FAILED: %d more, which --json lists", more)
 	}
 	r.summarize(report)
@@ -128,7 +128,7 @@ func (r Receipt) summarize(report *app.RewriteReport) {
 		}
 		return done
 	}
-	files := Count(int64(len(report.Rewritten)), "file")
+	files := Count(int64(report.FilesRewritten), "file")
 	others := Count(int64(report.Unchanged), "file")
 	if r.Erases {
 		Say(r.Stderr, "%s %s from %s; %s held none", tense("Erased", "Would erase"), Count(report.RowsErased, "row"),
