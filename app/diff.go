@@ -2,14 +2,11 @@ package app
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
 	"github.com/holonomy-go/holonomy/domain/policy"
-	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // DiffContracts lists the changes from one contract to another, and says which
@@ -33,14 +30,4 @@ func (e *Engine) DiffContracts(ctx context.Context, from, to *contract.Contract,
 		return err
 	})
 	return edits, err
-}
-
-// warnOfNewlyEncrypted speaks up if a new contract will have a read refuse the files of the old one.
-func warnOfNewlyEncrypted(op *operation, from, to *contract.Contract, rules *policy.Policy) {
-	columns := access.NewlyEncrypted(from, to, rules)
-	if len(columns) > 0 {
-		warning := fmt.Sprintf("once this contract is registered, a read refuses the files that were written without "+
-			"encrypting %q; encrypt them", columns)
-		op.warnOf(remedy.New(warning, remedy.Encrypt))
-	}
 }

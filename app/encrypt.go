@@ -50,6 +50,9 @@ func (e *Engine) Encrypt(ctx context.Context, uri string, opts EncryptOptions) (
 		run.Protects = true
 		result, err := revise.Run(op.ctx, at, datasets, run)
 		result.Failures = append(result.Failures, task.Left()...)
+		if err == nil && len(result.Failures) == 0 && opts.Shares <= 1 {
+			task.WarnOfUnusedKeys()
+		}
 		noteRewrite(op, result)
 		report = reportOf(at, result, opts.DryRun, func(text string) string { return text })
 		warnOfOtherFiles(op.warn, result.OtherFiles)

@@ -156,11 +156,12 @@ func noteRewrite(op *operation, result *revise.Result) {
 	}
 }
 
-// errOfFailures has the kind of one of them, damage first, and leaves their texts to the report.
+// errOfFailures has the kind of one of them, damage or else the first by name, and leaves their texts to the report.
 func errOfFailures(failures []revise.Failure) error {
 	if len(failures) == 0 {
 		return nil
 	}
+	slices.SortStableFunc(failures, func(a, b revise.Failure) int { return cmp.Compare(a.At.Path, b.At.Path) })
 	worst := max(0, slices.IndexFunc(failures, func(f revise.Failure) bool { return errors.Is(f.Err, ports.ErrCorrupt) }))
 	return ports.Errorf(failures[worst].Err, "the work is not complete: %d of the files or datasets failed", len(failures))
 }

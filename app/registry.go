@@ -34,7 +34,7 @@ func (e *Engine) PublishContract(ctx context.Context, c *contract.Contract, targ
 		}
 		op.audit.noteContract(c.Name)
 		published = contract.Canonical(at)
-		warnOfOlderFiles(op, at, target, c)
+		e.warnOfOlderFiles(op, at, target, c)
 		if err := op.intend(); err != nil {
 			return err
 		}
@@ -46,17 +46,6 @@ func (e *Engine) PublishContract(ctx context.Context, c *contract.Contract, targ
 		return e.config.Registry.PublishContract(op.ctx, published, document.Bytes())
 	})
 	return published, err
-}
-
-// warnOfOlderFiles compares a contract with the one that governs its target now. What
-// cannot be read gives no warning, since it must not stand in the way of its cure.
-func warnOfOlderFiles(op *operation, at ports.Location, typed string, c *contract.Contract) {
-	op.quiet.Store(true)
-	rules, _ := op.rules.Policy(op.ctx, nil)
-	op.quiet.Store(false)
-	if old, _ := op.rules.Registered(op.ctx, at.Join(""), typed); old != nil {
-		warnOfNewlyEncrypted(op, old, c, rules)
-	}
 }
 
 // Contract returns the registry's contract for a target, or for its nearest

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
+	"github.com/holonomy-go/holonomy/app/internal/lake"
 	"github.com/holonomy-go/holonomy/app/internal/review"
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -38,9 +39,11 @@ type VerifyReport struct {
 	Findings []Finding         `json:"findings"`
 }
 
-// A VerifiedDataset counts all that may hold its rows: a table's old files and a job's bad rows too.
+// A VerifiedDataset counts all that may hold its rows: a table's old files and a job's staged ones too.
 type VerifiedDataset struct {
 	URI string `json:"uri"`
+	// QuarantineOf is set for a job's bad rows, and is their target. A shared quarantine is there once for each.
+	QuarantineOf string `json:"quarantine_of,omitempty"`
 	// TableVersion is set for a Delta table.
 	TableVersion *int64   `json:"table_version,omitempty"`
 	Contracts    []string `json:"contracts"`
@@ -95,8 +98,12 @@ func (e *Engine) Verify(ctx context.Context, uri string, opts VerifyOptions) (re
 		if err != nil {
 			return err
 		}
-		report = verifyReportOf(op, at, datasets)
-		return errOfFindings(report.Findings)
+		whole := verifyReportOf(op, at, datasets)
+		if len(whole.Datasets) == 0 && len(whole.Findings) == 0 {
+			return lake.NothingAt(at)
+		}
+		report = whole
+		return errOfFindings(report.Findings, opts)
 	})
 	return report, err
 }
@@ -123,7 +130,7 @@ func verifyReportOf(op *operation, at ports.Location, datasets []*review.Dataset
 		for _, f := range d.Findings {
 			report.Findings = append(report.Findings, Finding{f.Kind, f.At.String(), f.Column, f.Detail})
 		}
-		if d.Files > 0 || d.Table != nil {
+		if d.Files > 0 || (d.Table != nil && !d.IsQuarantine()) {
 			report.Files += d.Files
 			report.Datasets = append(report.Datasets, verifiedDatasetOf(d))
 		}
@@ -141,7 +148,10 @@ func verifiedDatasetOf(d *review.Dataset) VerifiedDataset {
 		URI: d.Root.String(), Files: d.Files, Rows: d.Rows, Bytes: d.Bytes, Keys: []KeyUse{},
 		Contracts: append([]string{}, d.Contracts...), Plaintext: append([]string{}, d.Plaintext...),
 	}
-	if d.Table != nil {
+	if d.IsQuarantine() {
+		v.URI = d.Quarantine.String()
+		v.QuarantineOf = d.Root.String()
+	} else if d.Table != nil {
 		v.TableVersion = &d.Table.State.Version
 	}
 	for _, use := range d.Keys {
@@ -150,7 +160,7 @@ func verifiedDatasetOf(d *review.Dataset) VerifiedDataset {
 	return v
 }
 
-func errOfFindings(findings []Finding) error {
+func errOfFindings(findings []Finding, opts VerifyOptions) error {
 	if len(findings) == 0 {
 		return nil
 	}
@@ -158,13 +168,13 @@ func errOfFindings(findings []Finding) error {
 		return slices.ContainsFunc(findings, func(f Finding) bool { return slices.Contains(kinds, f.Kind) })
 	}
 	if has(review.Damaged) {
-		return ports.Errorf(ports.ErrCorrupt, "findings: %d, with damage among them", len(findings))
+		return ports.Errorf(ports.ErrCorrupt, "something is damaged (findings: %d)", len(findings))
 	}
-	err := ports.Errorf(ErrFindings, "findings: %d", len(findings))
-	if has(access.Plaintext, access.WrongKey, access.UnprotectedFooter, review.Statistics, review.NeedsKey) {
+	err := ports.Errorf(ErrFindings, "not everything passes (findings: %d)", len(findings))
+	if has(access.Plaintext, access.WrongKey, access.UnprotectedFooter, review.Statistics) {
 		err = remedy.With(err, remedy.Encrypt)
 	}
-	if has(review.NoKey) {
+	if has(review.NoKey) && !opts.NoVerify {
 		err = remedy.With(err, remedy.NoVerify)
 	}
 	return err

@@ -58,25 +58,18 @@ files' footers. The exit code is 7 if there is a finding, and 5 if a file is dam
 
 func (c *cli) printVerified(report *app.VerifyReport, keyID string) {
 	for _, d := range report.Datasets {
-		kind := ""
-		if d.TableVersion != nil {
-			kind = fmt.Sprintf(" (Delta table, version %d)", *d.TableVersion)
-		}
-		console.Say(c.stdout, "%s%s", d.URI, kind)
-		console.Say(c.stdout, "  contract:  %s", cmp.Or(strings.Join(d.Contracts, ", "), "none"))
-		console.Say(c.stdout, "  files:     %d (%s, %s)", d.Files, count(d.Rows, "row"), count(d.Bytes, "byte"))
-		for _, use := range d.Keys {
-			parts := use.Columns
-			if use.Footers {
-				parts = append(parts, "the footer")
-			}
-			console.Say(c.stdout, "  encrypted: %s (key %s, in %s)", strings.Join(parts, ", "), use.KeyID,
-				count(int64(use.Files), "file"))
-		}
-		console.Say(c.stdout, "  plaintext: %s", cmp.Or(strings.Join(d.Plaintext, ", "), "nothing"))
+		c.printVerifiedDataset(d)
 	}
+	var needKey int64
 	for _, f := range report.Findings {
 		console.Say(c.stdout, "FINDING %s: %s", f.URI, strings.TrimPrefix(f.Detail, "reading "+f.URI+": "))
+		if f.Kind == "needs_key" {
+			needKey++
+		}
+	}
+	if needKey > 0 {
+		console.Say(c.stderr, "Key %s is still needed by %s; 'holonomy encrypt --replace-key %[1]s=NEW' retires it",
+			keyID, count(needKey, "file"))
 	}
 	if len(report.Findings) > 0 {
 		return
@@ -85,5 +78,28 @@ func (c *cli) printVerified(report *app.VerifyReport, keyID string) {
 		count(int64(len(report.Datasets)), "dataset"))
 	if keyID != "" {
 		console.Say(c.stderr, "None of them needs key %s", keyID)
+	}
+}
+
+func (c *cli) printVerifiedDataset(d app.VerifiedDataset) {
+	kind := ""
+	if d.TableVersion != nil {
+		kind = fmt.Sprintf(" (Delta table, version %d)", *d.TableVersion)
+	} else if d.QuarantineOf != "" {
+		kind = fmt.Sprintf(" (quarantine of %s)", d.QuarantineOf)
+	}
+	console.Say(c.stdout, "%s%s", d.URI, kind)
+	console.Say(c.stdout, "  contract:  %s", cmp.Or(strings.Join(d.Contracts, ", "), "none"))
+	console.Say(c.stdout, "  files:     %d (%s, %s)", d.Files, count(d.Rows, "row"), count(d.Bytes, "byte"))
+	for _, use := range d.Keys {
+		parts := use.Columns
+		if use.Footers {
+			parts = append(parts, "the footer")
+		}
+		console.Say(c.stdout, "  encrypted: %s (key %s, in %s)", strings.Join(parts, ", "), use.KeyID,
+			count(int64(use.Files), "file"))
+	}
+	if len(d.Plaintext) > 0 {
+		console.Say(c.stdout, "  plaintext: %s", strings.Join(d.Plaintext, ", "))
 	}
 }

@@ -56,6 +56,8 @@ type Review struct {
 	Wanted   Protection
 	Findings []Finding
 	Warnings []string
+	// StillNamed are the retired keys that the rules or the settings would go on giving to new files.
+	StillNamed []string
 
 	keys     KeySettings
 	isSigned bool
@@ -65,16 +67,17 @@ type Review struct {
 func (r Rules) Review(f Stored) (*Review, error) {
 	v := &Review{Wanted: f.Protection, keys: r.Keys}
 	demands := demandsOf(r.Contract)
-	ruled, warnings, err := r.Policy.Encryption(r.classify(f, demands), "")
+	isQuarantine := f.FooterKeyID != "" && IsQuarantine(f.Contract.Columns)
+	ruled, warnings, err := r.Policy.Encryption(r.classify(f, demands, isQuarantine), "")
 	if err != nil {
 		return nil, err
 	}
 	v.Warnings = warnings
+	v.StillNamed = r.retiredAmong(ruled)
 	v.Wanted.Leaves = make([]policy.LeafKey, len(ruled))
 	for i, stored := range f.Leaves {
 		v.Wanted.Leaves[i] = r.wantedLeaf(stored, ruled[i])
 	}
-	isQuarantine := f.FooterKeyID != "" && IsQuarantine(f.Contract.Columns)
 	if isQuarantine {
 		followColumns(v.Wanted.Leaves, ruled)
 	}
@@ -89,7 +92,7 @@ func (r Rules) Review(f Stored) (*Review, error) {
 }
 
 // classify returns the file's columns, with what the rules say of each leaf.
-func (r Rules) classify(f Stored, demands demands) []contract.Column {
+func (r Rules) classify(f Stored, demands demands, isQuarantine bool) []contract.Column {
 	columns := cloneColumns(f.Contract.Columns)
 	stored := f.Leaves
 	for path, c := range contract.Walk(columns) {
@@ -106,12 +109,14 @@ func (r Rules) classify(f Stored, demands demands) []contract.Column {
 		if len(c.Tags) == 0 {
 			c.Tags = own.Tags
 		}
-		if path[0] == RawNote || path[0] == TextNote { // a note has the tags of columns under several keys
+		if isQuarantine && holdsText(path) { // a note has the tags of columns under several keys
 			c.Tags = nil
 		}
 	}
 	return columns
 }
+
+func holdsText(note contract.Path) bool { return note[0] == RawNote || note[0] == TextNote }
 
 func cloneColumns(columns []contract.Column) []contract.Column {
 	columns = slices.Clone(columns)
@@ -138,7 +143,7 @@ func (r Rules) current(keyID string) string { return cmp.Or(r.NewKeys[keyID], ke
 // followColumns keeps a quarantine's notes under a key of the sensitive columns whose text they may hold.
 func followColumns(wanted, ruled []policy.LeafKey) {
 	for i, note := range wanted {
-		if note.Path[0] != RawNote && note.Path[0] != TextNote {
+		if !holdsText(note.Path) {
 			continue
 		}
 		var keys []string
@@ -241,14 +246,12 @@ func CheckNewKeys(newKeys map[string]string) error {
 	return nil
 }
 
-// RetiredButNamed returns the retired keys that the rules or the settings would still give to new files.
-func (r Rules) RetiredButNamed() (keyIDs []string) {
-	named := []string{r.Keys.KeyID, r.Keys.FooterKeyID}
-	if r.Contract != nil {
-		leaves, _, _ := r.Policy.Encryption(r.Contract.Columns, "") // a review reports its error
-		named = append(named, Protection{Leaves: leaves}.KeyIDs()...)
-	}
-	return slices.DeleteFunc(named, func(id string) bool { return r.NewKeys[id] == "" })
+// retiredAmong looks at the keys that the rules give a file's leaves, and at those of the settings.
+func (r Rules) retiredAmong(ruled []policy.LeafKey) (keyIDs []string) {
+	keyIDs = append(Protection{Leaves: ruled}.KeyIDs(), r.Keys.KeyID, r.Keys.FooterKeyID)
+	keyIDs = slices.DeleteFunc(keyIDs, func(id string) bool { return r.NewKeys[id] == "" })
+	slices.Sort(keyIDs)
+	return slices.Compact(keyIDs)
 }
 
 // MayErase refuses a principal who sees a file masked or filtered. The counts

@@ -43,7 +43,16 @@ func (l *Log) DropHistory(ctx context.Context, s *State, hidden []contract.Path,
 		return err
 	}
 	// A writer takes a file of the log for proof that all the later ones are there, so the oldest go first.
-	slices.SortFunc(listing.Files, func(a, b VersionedFile) int { return cmp.Compare(a.Version, b.Version) })
+	// A version's commit goes after its other files, since it is what shows that the work is unfinished.
+	rank := func(f VersionedFile) int {
+		if f.At == l.commitAt(f.Version) {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(listing.Files, func(a, b VersionedFile) int {
+		return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(rank(a), rank(b)))
+	})
 	for _, f := range listing.Files {
 		if f.Version >= s.Version {
 			break

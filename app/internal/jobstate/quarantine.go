@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -18,6 +19,8 @@ import (
 // The note is made before any bad row is staged, so that those of a killed run can be found.
 const QuarantinesDir = OwnDir + "quarantines/"
 
+const noteFormat = 1
+
 // A QuarantineNote says where a target's bad rows are.
 type QuarantineNote struct {
 	Format int `json:"format"`
@@ -29,19 +32,28 @@ type QuarantineNote struct {
 
 // NoteQuarantine returns a note's place and its text.
 func NoteQuarantine(target, quarantine ports.Location, name string) (ports.Location, []byte) {
-	text, _ := json.Marshal(QuarantineNote{1, name, quarantine.String(), target.String()}) // strings always encode
+	note := QuarantineNote{noteFormat, name, quarantine.String(), target.String()}
+	text, _ := json.Marshal(note) // strings always encode
 	return target.Join(QuarantinesDir + shortHash(string(text)) + ".json"), text
 }
 
 // ReadQuarantineNote returns one whose locations are sound.
 func ReadQuarantineNote(ctx context.Context, store ports.ObjectStore, at ports.Location) (QuarantineNote, error) {
 	const mostBytes = 64 << 10
-	var note QuarantineNote
 	_, text, err := store.ReadTail(ctx, at, mostBytes)
 	if err != nil {
-		return note, err
+		return QuarantineNote{}, err
 	}
-	if json.Unmarshal(text, &note) != nil || !isLocation(note.At) || !isLocation(note.TargetAt) {
+	return parseQuarantineNote(text, at)
+}
+
+func parseQuarantineNote(text []byte, at ports.Location) (note QuarantineNote, err error) {
+	err = json.Unmarshal(text, &note)
+	if note.Format > noteFormat {
+		return note, ports.Errorf(errors.ErrUnsupported, "%s has format %d, and this Holonomy reads up to %d; upgrade it",
+			at, note.Format, noteFormat)
+	}
+	if err != nil || !isLocation(note.At) || !isLocation(note.TargetAt) {
 		return note, ports.Errorf(ports.ErrCorrupt, "%s is damaged; remove it, and run its job again", at)
 	}
 	return note, nil
@@ -49,7 +61,13 @@ func ReadQuarantineNote(ctx context.Context, store ports.ObjectStore, at ports.L
 
 func isLocation(text string) bool {
 	_, err := ports.ParseLocation(text, "")
-	return err == nil
+	return err == nil && strings.Contains(text, "://") // a bare path would depend on the working directory
+}
+
+// IsSureOf is false if a target may have been parted from its quarantine:
+// the target has moved, or the quarantine is on the disk of whichever machine ran the job.
+func (n QuarantineNote) IsSureOf(target ports.Location) bool {
+	return n.TargetAt == target.String() && (target.Scheme == "file" || n.LocationFor(target).Scheme != "file")
 }
 
 // LocationFor returns the quarantine of a target. One that the job names by a relative path has moved with it.

@@ -38,8 +38,9 @@ type File struct {
 	Name string
 	// Values are those that the log gives a Live file.
 	Values partition.Values
-	// IsQuarantined is set for one of the dataset's files in a quarantine.
+	// IsQuarantined is set for one of the dataset's files in a quarantine, and Quarantine is that directory.
 	IsQuarantined bool
+	Quarantine    ports.Location
 	// Checksum, if set, is where Hadoop may keep one, by which it would refuse the file once that has changed.
 	Checksum ports.Location
 
@@ -53,6 +54,9 @@ var ErrNotParquet = errors.New("it is not Parquet")
 // Open costs one request, unless the file is neither named nor ends as Parquet does.
 func (f *File) Open(ctx context.Context, client *objects.Client) (*objects.Object, error) {
 	o, err := client.Open(ctx, f.At)
+	if errors.Is(err, ports.ErrNotFound) && f.IsHidden() && !f.isParquet { // such as another run's test of the store
+		return nil, ErrNotParquet
+	}
 	if err != nil || f.isParquet || parquet.IsMagic(o.Tail[max(0, len(o.Tail)-4):]) {
 		return o, err
 	}

@@ -61,7 +61,7 @@ func (f Finder) sourcesOf(ctx context.Context, d *Dataset) (sources []jobstate.S
 	return sources, nil
 }
 
-// findQuarantines goes by the jobs' notes and, for loads that are older than those, by their records.
+// findQuarantines goes by the jobs' notes. Where there is none, or it may be out of date, it goes by their records.
 func (f Finder) findQuarantines(ctx context.Context, d *Dataset) error {
 	known := map[string]bool{"": true}
 	for _, name := range d.ownFiles {
@@ -76,7 +76,7 @@ func (f Finder) findQuarantines(ctx context.Context, d *Dataset) error {
 		if err != nil {
 			return err
 		}
-		known[note.Name] = true
+		known[note.Name] = known[note.Name] || note.IsSureOf(d.Root)
 		f.addQuarantine(d, note.LocationFor(d.Root))
 	}
 	var missed *jobstate.Record
@@ -84,7 +84,7 @@ func (f Finder) findQuarantines(ctx context.Context, d *Dataset) error {
 		if known[s.Quarantine] || len(s.Files) == 0 {
 			continue
 		}
-		dir, err := f.searchQuarantine(ctx, d.Root, s.Record)
+		dir, err := f.searchQuarantine(ctx, d, s.Record)
 		if errors.Is(err, ports.ErrNotFound) {
 			missed = s.Record
 			continue
@@ -95,7 +95,7 @@ func (f Finder) findQuarantines(ctx context.Context, d *Dataset) error {
 		f.addQuarantine(d, dir)
 	}
 	if missed != nil && !known[missed.Quarantine] {
-		f.Warn(fmt.Sprintf("job %q put bad rows of %s into %s, below its job file, and they were not found; "+
+		f.Warn(fmt.Sprintf("job %q put bad rows of %s into %s, and they were not found; "+
 			"unless they have been cleared away, name that directory too", missed.Job, d.Root, missed.Quarantine))
 	}
 	return nil
@@ -112,26 +112,40 @@ func (f Finder) addQuarantine(d *Dataset, dir ports.Location) {
 	}
 }
 
-// searchQuarantine finds one that a record names by its path from the job file, which
-// is likely to be above the target or the source. The file's name there is unique.
-func (f Finder) searchQuarantine(
-	ctx context.Context, target ports.Location, r *jobstate.Record,
-) (ports.Location, error) {
-	if !strings.HasPrefix(r.Quarantine, "./") {
-		return ports.ParseLocation(r.Quarantine, "")
+// searchQuarantine finds the directory that has a record's bad rows. The file's name there is unique.
+func (f Finder) searchQuarantine(ctx context.Context, d *Dataset, r *jobstate.Record) (ports.Location, error) {
+	dirs := slices.Clone(d.Quarantines)
+	if strings.HasPrefix(r.Quarantine, "./") {
+		dirs = append(dirs, likelyQuarantines(d.Root, r)...)
+	} else {
+		named, err := ports.ParseLocation(r.Quarantine, "")
+		mayBeOnAnotherMachine := named.Scheme == "file" && d.Root.Scheme != "file"
+		if err != nil || !mayBeOnAnotherMachine {
+			return named.Join(""), err
+		}
+		dirs = append(dirs, named.Join(""))
 	}
-	source, _ := ports.ParseLocation(r.SourceAt, "") // one that is not local is passed over
-	workingDir, _ := ports.ParseLocation("./", "")
 	badRows := r.Files[len(r.Files)-1]
-	for _, dir := range slices.Concat(localDirs(target), localDirs(source), localDirs(workingDir)) {
-		dir.Path = strings.TrimSuffix(path.Join(dir.Path, r.Quarantine), "/") + "/"
+	for _, dir := range dirs {
 		for _, name := range []string{badRows.Staged, badRows.Final} {
-			if _, err := f.Objects.Open(ctx, dir.Join(name)); err == nil {
-				return dir, nil
+			if _, err := f.Objects.Open(ctx, dir.Join(name)); !isOutOfReach(err) {
+				return dir, err
 			}
 		}
 	}
 	return ports.Location{}, ports.ErrNotFound
+}
+
+// likelyQuarantines is for a record that names one by its path from the job
+// file, which is likely to be above the target or the source.
+func likelyQuarantines(target ports.Location, r *jobstate.Record) []ports.Location {
+	source, _ := ports.ParseLocation(r.SourceAt, "") // one that is not local is passed over
+	workingDir, _ := ports.ParseLocation("./", "")
+	dirs := slices.Concat(localDirs(target), localDirs(source), localDirs(workingDir))
+	for i, dir := range dirs {
+		dirs[i].Path = strings.TrimSuffix(path.Join(dir.Path, r.Quarantine), "/") + "/"
+	}
+	return dirs
 }
 
 // localDirs returns the directories that hold a local path, the nearest first.
@@ -156,8 +170,9 @@ func (f Finder) addBadRows(ctx context.Context, d *Dataset, dir ports.Location) 
 		}
 		name := strings.TrimPrefix(o.Location.Path, dir.Path)
 		if owner.Owns(name) {
-			file := &File{At: o.Location, Size: o.Size, Name: path.Base(name), IsQuarantined: true, isParquet: true}
-			d.Files = append(d.Files, file)
+			d.Files = append(d.Files, &File{
+				At: o.Location, Size: o.Size, Name: path.Base(name), IsQuarantined: true, Quarantine: dir, isParquet: true,
+			})
 		}
 	}
 	return nil

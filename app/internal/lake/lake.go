@@ -41,7 +41,12 @@ type Dataset struct {
 	listed      ports.Location
 	tableFormat string
 	ownFiles    []string // below _holonomy/
+	// ceded are the files in it that are the bad rows of another dataset, which has them instead.
+	ceded map[ports.Location]bool
 }
+
+// IsTable also counts a table of another format, and one whose log cannot be read.
+func (d *Dataset) IsTable() bool { return d.Table != nil || (d.Err != nil && d.tableFormat != "") }
 
 // IsWhole is false if only one file or one partition was named.
 func (d *Dataset) IsWhole() bool { return d.Root.IsDir() && d.listed == d.Root }
@@ -54,13 +59,11 @@ type Finder struct {
 
 // Find returns the datasets at or below a location, in the order of their names. It costs one listing.
 func (f Finder) Find(ctx context.Context, at ports.Location) ([]*Dataset, error) {
-	absent := ports.Errorf(ports.ErrNotFound, "there is no Parquet file below %s", at.Join(""))
 	if !at.IsDir() {
 		d, err := f.oneFile(ctx, at)
 		if !errors.Is(err, ports.ErrNotFound) {
 			return []*Dataset{d}, err
 		}
-		absent = err
 	}
 	datasets, err := f.list(ctx, at.Join(""))
 	if err != nil {
@@ -71,9 +74,14 @@ func (f Finder) Find(ctx context.Context, at ports.Location) ([]*Dataset, error)
 	}
 	datasets = withoutDoubles(datasets)
 	if len(datasets) == 0 {
-		return nil, absent
+		return nil, NothingAt(at)
 	}
 	return datasets, context.Cause(ctx)
+}
+
+// NothingAt is the error for a location with no dataset.
+func NothingAt(at ports.Location) error {
+	return ports.Errorf(ports.ErrNotFound, "there is no Parquet file at or below %s", at)
 }
 
 // Again returns a dataset as it is now.
@@ -85,6 +93,7 @@ func (f Finder) Again(ctx context.Context, d *Dataset) (*Dataset, error) {
 	for _, found := range datasets {
 		if found.Root == d.Root {
 			f.complete(ctx, found)
+			found.cede(d.ceded)
 			return found, found.Err
 		}
 	}
@@ -116,7 +125,8 @@ func (f Finder) oneFile(ctx context.Context, at ports.Location) (*Dataset, error
 	file.Name = strings.TrimPrefix(at.Path, abovePartitions(at).Path)
 	file.Checksum = at
 	file.Checksum.Path = dir + "." + name + ".crc"
-	return &Dataset{Root: at, Files: []*File{file}, listed: at}, nil
+	d := &Dataset{Root: at, Files: []*File{file}, listed: at}
+	return d, f.addSummariesAbove(ctx, d)
 }
 
 // RootsOf returns the directories that may be the root of a file's dataset: its own, and each above a partition.
@@ -176,7 +186,7 @@ func (d *Dataset) add(dir ports.Location, listedName string, l layout) {
 		d.Files = append(d.Files, f)
 	case strings.HasPrefix(name, jobstate.OwnDir):
 		d.ownFiles = append(d.ownFiles, name)
-	case base == "_metadata":
+	case base == summaryName:
 		d.Summaries = append(d.Summaries, at)
 	case strings.HasPrefix(name, delta.Dir), base == "_common_metadata", path.Ext(base) == ".crc":
 	case f.isParquet || f.Size > 0:
@@ -194,8 +204,12 @@ func (f Finder) complete(ctx context.Context, d *Dataset) {
 		d.Err = ports.Errorf(errors.ErrUnsupported, "%s is %s table, whose own records of its files Holonomy cannot "+
 			"keep true; load its rows into a directory or a Delta table", d.Root, d.tableFormat)
 	}
-	if d.Err == nil && d.IsWhole() {
+	switch {
+	case d.Err != nil:
+	case d.IsWhole():
 		d.Err = f.readJobs(ctx, d)
+	default:
+		d.Err = f.addSummariesAbove(ctx, d)
 	}
 }
 
@@ -210,7 +224,18 @@ func withoutDoubles(datasets []*Dataset) []*Dataset {
 		}
 	}
 	return slices.DeleteFunc(datasets, func(d *Dataset) bool {
-		d.Files = slices.DeleteFunc(d.Files, func(f *File) bool { return cmp.Or(owners[f.At], d) != d })
+		others := map[ports.Location]bool{}
+		for _, f := range d.Files {
+			if cmp.Or(owners[f.At], d) != d {
+				others[f.At] = true
+			}
+		}
+		d.cede(others)
 		return len(d.Files) == 0 && len(d.Summaries) == 0 && d.Table == nil && d.Err == nil
 	})
+}
+
+func (d *Dataset) cede(files map[ports.Location]bool) {
+	d.ceded = files
+	d.Files = slices.DeleteFunc(d.Files, func(f *File) bool { return files[f.At] })
 }

@@ -3,6 +3,7 @@ package review
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -23,19 +24,23 @@ type Encrypter struct {
 	// Force also renews the keys of a file that meets the rules.
 	Force bool
 
-	mu   sync.Mutex
-	left []revise.Failure
+	keysMet sync.Map
+	mu      sync.Mutex // guards left
+	left    []revise.Failure
 }
 
 // Revise implements [revise.Task].
 func (e *Encrypter) Revise(
 	ctx context.Context, d *lake.Dataset, f *lake.File, opened *datafile.File,
 ) (*revise.Revision, error) {
-	review, rules, err := e.review(ctx, d, f, opened)
+	review, err := e.review(ctx, d, f, opened)
 	if err != nil {
 		return nil, err
 	}
-	for _, keyID := range rules.RetiredButNamed() {
+	for _, keyID := range opened.Protection().KeyIDs() {
+		e.keysMet.Store(keyID, true)
+	}
+	for _, keyID := range review.StillNamed {
 		e.Warn(fmt.Sprintf("the settings or the rules still name key %q, so new files will be under it again; "+
 			"change them before you delete the key", keyID))
 	}
@@ -82,6 +87,16 @@ func (e *Encrypter) noteLeft(root ports.Location, detail string) {
 
 // Left returns, once the run is over, the datasets that have a sensitive partition.
 func (e *Encrypter) Left() []revise.Failure { return e.left }
+
+// WarnOfUnusedKeys speaks, once the run is over, of each retired key that no file had. It may be misspelt.
+func (e *Encrypter) WarnOfUnusedKeys() {
+	for _, keyID := range slices.Sorted(maps.Keys(e.Rules.NewKeys)) {
+		if _, wasMet := e.keysMet.Load(keyID); !wasMet {
+			e.Warn(fmt.Sprintf("no file here is under key %q; unless it has been replaced already, "+
+				"check that it is spelt as the files have it", keyID))
+		}
+	}
+}
 
 // HistoryMustGo implements [revise.Task].
 func (*Encrypter) HistoryMustGo(ctx context.Context, d *lake.Dataset) (bool, error) {

@@ -51,17 +51,17 @@ func (r Reviewer) rulesFor(
 
 func (r Reviewer) review(
 	ctx context.Context, d *lake.Dataset, f *lake.File, opened *datafile.File,
-) (*access.Review, access.Rules, error) {
+) (*access.Review, error) {
 	rules, err := r.rulesFor(ctx, d, f, opened)
 	if err != nil {
-		return nil, rules, err
+		return nil, err
 	}
 	review, err := rules.Review(access.Stored{Protection: opened.Protection(), Directories: d.Directories(f)})
 	if err != nil {
-		return nil, rules, opened.Wrap(err)
+		return nil, opened.Wrap(err)
 	}
 	for _, warning := range review.Warnings {
 		r.Warn(warning)
 	}
-	return review, rules, nil
+	return review, nil
 }

@@ -42,9 +42,11 @@ type Finding struct {
 	At ports.Location
 }
 
-// A Dataset is what was found in one.
+// A Dataset is what was found in one, or in its files in one quarantine.
 type Dataset struct {
 	*lake.Dataset
+	// Quarantine is set if the rest is about the bad rows there.
+	Quarantine  ports.Location
 	Contracts   []string
 	Files       int
 	Rows, Bytes int64
@@ -58,6 +60,9 @@ type Dataset struct {
 	// said has the plaintext leaves, and the findings that are made once for the dataset.
 	said map[access.Finding]bool
 }
+
+// IsQuarantine reports whether d is about bad rows.
+func (d *Dataset) IsQuarantine() bool { return d.Quarantine != ports.Location{} }
 
 // A KeyUse says what a master key protects in a dataset.
 type KeyUse struct {
@@ -83,9 +88,13 @@ type checked struct {
 func Verify(ctx context.Context, found []*lake.Dataset, opts VerifyOptions) (datasets []*Dataset, err error) {
 	var files []*checked
 	for _, d := range found {
-		datasets = append(datasets, &Dataset{Dataset: d, said: map[access.Finding]bool{}})
+		byQuarantine := map[ports.Location]*Dataset{}
+		for _, dir := range append([]ports.Location{{}}, d.Quarantines...) {
+			byQuarantine[dir] = &Dataset{Dataset: d, Quarantine: dir, said: map[access.Finding]bool{}}
+			datasets = append(datasets, byQuarantine[dir])
+		}
 		for _, f := range d.Files {
-			files = append(files, &checked{dataset: datasets[len(datasets)-1], file: f})
+			files = append(files, &checked{dataset: byQuarantine[f.Quarantine], file: f})
 		}
 	}
 	atOnce := opts.Objects.MaxRequests()
@@ -102,7 +111,10 @@ func Verify(ctx context.Context, found []*lake.Dataset, opts VerifyOptions) (dat
 		progress.Step()
 	}
 	for _, d := range datasets {
-		d.checkRecords(ctx, opts.Warn)
+		if !d.IsQuarantine() {
+			d.checkRecords(ctx, opts.Warn)
+			d.checkSummaries(datasets)
+		}
 	}
 	return datasets, context.Cause(ctx)
 }
@@ -120,7 +132,7 @@ func (o VerifyOptions) check(ctx context.Context, c *checked) (*checked, error) 
 	if opened == nil {
 		return c, context.Cause(ctx)
 	}
-	review, _, err := o.review(ctx, c.dataset.Dataset, c.file, opened)
+	review, err := o.review(ctx, c.dataset.Dataset, c.file, opened)
 	if err != nil {
 		return nil, err
 	}
@@ -219,17 +231,14 @@ func (d *Dataset) useOf(keyID string) *KeyUse {
 	return d.Keys[i]
 }
 
-// checkRecords looks at what a dataset keeps beside its files: its log, its job state and its summaries.
+// checkRecords looks at what a dataset keeps beside its files: its log and its job state.
 func (d *Dataset) checkRecords(ctx context.Context, warn func(string)) {
-	showsValues := func(at ports.Location, detail string) {
-		d.Findings = append(d.Findings, Finding{access.Finding{Kind: Statistics, Detail: detail}, at})
-	}
 	err := d.Err
 	if d.Table != nil && err == nil {
 		var shows bool
 		shows, err = d.Table.LogShowsEncrypted(ctx)
 		if shows {
-			showsValues(d.Root, "its log has older entries, whose statistics may show an encrypted column")
+			d.findStatistics(d.Root, "its log has older entries, whose statistics may show an encrypted column")
 		}
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
@@ -237,9 +246,20 @@ func (d *Dataset) checkRecords(ctx context.Context, warn func(string)) {
 	} else if err != nil {
 		d.Findings = append(d.Findings, Finding{findingOf(err), d.Root})
 	}
+}
+
+// checkSummaries looks at all the datasets, since a summary tells of every directory below its own.
+func (d *Dataset) checkSummaries(all []*Dataset) {
 	for _, at := range d.Summaries {
-		if len(d.Keys) > 0 {
-			showsValues(at, "it repeats its files' statistics, and may show an encrypted column; remove it")
+		isShown := func(other *Dataset) bool {
+			return !other.IsQuarantine() && len(other.Keys) > 0 && (other == d || lake.Summarizes(at, other.Root))
+		}
+		if slices.ContainsFunc(all, isShown) {
+			d.findStatistics(at, "it repeats its files' statistics, and may show an encrypted column")
 		}
 	}
+}
+
+func (d *Dataset) findStatistics(at ports.Location, detail string) {
+	d.Findings = append(d.Findings, Finding{access.Finding{Kind: Statistics, Detail: detail}, at})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strings"
 	"sync"
 
 	"github.com/holonomy-go/holonomy/app/internal/lake"
@@ -21,10 +20,8 @@ func (r *run) replaceInPlace(ctx context.Context, d *lake.Dataset, files []*lake
 		if err != nil || next.Revision == nil {
 			return err
 		}
-		if !r.DryRun {
-			if err := r.replace(ctx, f, next); err != nil {
-				return err
-			}
+		if err := r.replace(ctx, f, next); err != nil {
+			return err
 		}
 		change := next.change()
 		if next.MayDropOthers {
@@ -43,21 +40,39 @@ func (r *run) replace(ctx context.Context, f *lake.File, next decision) error {
 	if err != nil {
 		return err
 	}
+	if !next.MayDropOthers {
+		if err := r.checkCanSwap(ctx, store, f.At); err != nil {
+			return err
+		}
+	}
+	if err := r.removeSummariesOf(f); err != nil || r.DryRun {
+		return err
+	}
 	if next.MayDropOthers {
 		return store.Delete(ctx, f.At)
 	}
-	if err := r.checkCanSwap(ctx, store, f.At); err != nil {
-		return err
-	}
-	if err := r.removeCopies(ctx, store, f); err != nil {
-		return err
+	if f.Checksum != (ports.Location{}) { // it goes first, since a rerun passes over a file that is done
+		if err := store.Delete(ctx, f.Checksum); err != nil {
+			return err
+		}
 	}
 	_, err = r.write(ctx, next, write.Place{Store: store, At: f.At, IfVersion: next.opened.Version})
 	return err
 }
 
+var errCannotSwap = ports.Errorf(errors.ErrUnsupported, "the store cannot replace a file only if it is unchanged "+
+	"(If-Match), so a rewrite could bring back rows that a job has just replaced; "+
+	"convert the directory to a Delta table, or upgrade the store or its plugin")
+
 // checkCanSwap tests each store once, beside the first of its files that is to change.
+// A dry run writes nothing, and so takes the store at its word.
 func (r *run) checkCanSwap(ctx context.Context, store ports.ObjectStore, at ports.Location) error {
+	if _, isReplacer := store.(ports.Replacer); !isReplacer {
+		return errCannotSwap
+	}
+	if r.DryRun {
+		return nil
+	}
 	dir := at
 	dir.Path, _ = path.Split(at.Path)
 	storeRoot := ports.Location{Scheme: at.Scheme, Host: at.Host}
@@ -68,9 +83,7 @@ func (r *run) checkCanSwap(ctx context.Context, store ports.ObjectStore, at port
 			return fmt.Errorf("testing the store of %s: %w", at, err)
 		}
 		if !honoured {
-			return ports.Errorf(errors.ErrUnsupported, "the store cannot replace a file only if it is unchanged "+
-				"(If-Match), so a rewrite could bring back rows that a job has just replaced; "+
-				"convert the directory to a Delta table, or upgrade the store or its plugin")
+			return errCannotSwap
 		}
 		return nil
 	})
@@ -81,45 +94,4 @@ func (r *run) checkCanSwap(ctx context.Context, store ports.ObjectStore, at port
 		check = r.canSwap[storeRoot]
 	})
 	return check()
-}
-
-// removeCopies takes away what describes the old file, and would be wrong or telling beside the new one.
-// It comes first, since a rerun does not look at a file that is done.
-func (r *run) removeCopies(ctx context.Context, store ports.ObjectStore, f *lake.File) error {
-	if f.Checksum != (ports.Location{}) {
-		if err := store.Delete(ctx, f.Checksum); err != nil {
-			return err
-		}
-	}
-	for _, summary := range r.summaries {
-		dir := strings.TrimSuffix(summary.Path, "_metadata")
-		if summary.Host != f.At.Host || summary.Scheme != f.At.Scheme || !strings.HasPrefix(f.At.Path, dir) {
-			continue
-		}
-		if err := summary.remove(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// A summary is a _metadata file, which has the statistics and the offsets of every file below it.
-type summary struct {
-	ports.Location
-	remove func() error
-}
-
-func (r *run) noteSummaries(ctx context.Context, datasets []*lake.Dataset) {
-	for _, d := range datasets {
-		for _, at := range d.Summaries {
-			r.summaries = append(r.summaries, summary{at, sync.OnceValue(func() error {
-				store, err := r.Finder.Objects.Store(at)
-				if err != nil {
-					return err
-				}
-				r.Finder.Warn(fmt.Sprintf("%s is removed, since it repeats the old files' statistics", at))
-				return store.Delete(ctx, at)
-			})})
-		}
-	}
 }

@@ -55,7 +55,7 @@ type Options struct {
 	// Operation and By go into a table's history.
 	Operation string
 	By        table.Author
-	// Protects is set if a table is to keep encrypted what the new files encrypt.
+	// Protects is set if a table is to keep encrypted what the new files encrypt, and no summary may show it.
 	Protects bool
 	DryRun   bool
 	// Share of Shares is the part of the work to do. A table is never divided.
@@ -136,10 +136,10 @@ func Run(ctx context.Context, root ports.Location, datasets []*lake.Dataset, opt
 
 // dataset looks again after each pass, since a job may have moved or merged files meanwhile.
 func (r *run) dataset(ctx context.Context, d *lake.Dataset) (err error) {
-	if (d.Err != nil || d.Table != nil) && !r.isMine(d.Root) {
+	if d.IsTable() && !r.isMine(d.Root.Path) {
 		return nil
 	}
-	if d.Err != nil {
+	if d.Err != nil { // each share reports it, since the others may not have met it
 		return d.Err
 	}
 	h := &history{condemned: map[ports.Location]bool{}}
@@ -191,16 +191,16 @@ func (r *run) pass(ctx context.Context, d *lake.Dataset, h *history) error {
 
 func (r *run) pending(d *lake.Dataset) []*lake.File {
 	return slices.DeleteFunc(slices.Clone(d.Files), func(f *lake.File) bool {
-		unit := f.At
-		if d.Table != nil {
-			unit = d.Root
+		unit := d.Root.Path
+		if !d.IsTable() {
+			unit += f.Name // which a staged file keeps when a job moves it into place
 		}
 		return r.done[visit{f.At, f.Role}] || !r.isMine(unit)
 	})
 }
 
-func (r *run) isMine(at ports.Location) bool {
-	return r.Shares <= 1 || int(crc32.ChecksumIEEE([]byte(at.Path))%uint32(r.Shares)) == r.Share
+func (r *run) isMine(unit string) bool {
+	return r.Shares <= 1 || int(crc32.ChecksumIEEE([]byte(unit))%uint32(r.Shares)) == r.Share
 }
 
 // each works on files at once, and notes what became of those that fail.
@@ -262,10 +262,18 @@ func (r *run) decide(ctx context.Context, d *lake.Dataset, f *lake.File) (next d
 		return next, err
 	}
 	next.Revision, err = r.Task.Revise(ctx, d, f, next.opened)
-	if err == nil && next.Revision == nil && f.Role <= lake.Live {
+	if err != nil || next.Revision != nil {
+		return next, err
+	}
+	if r.Protects && next.opened.Footer.Signed { // a summary may be older than the file's encryption
+		if err := r.removeSummariesOf(f); err != nil {
+			return next, err
+		}
+	}
+	if f.Role == lake.Plain || f.Role == lake.Live {
 		r.locked(func() { r.result.Unchanged++ })
 	}
-	return next, err
+	return next, nil
 }
 
 func (d decision) change() Change {

@@ -32,10 +32,12 @@ type swap struct {
 }
 
 func (r *run) replaceInTable(ctx context.Context, d *lake.Dataset, files []*lake.File, h *history) error {
-	var checkWritable func() error
-	if d.Table != nil {
-		checkWritable = sync.OnceValue(func() error { return d.Table.CheckWritable(ctx) })
-	}
+	checkWritable := sync.OnceValue(func() error {
+		if r.DryRun { // the test of the store would write to it
+			return nil
+		}
+		return d.Table.CheckWritable(ctx)
+	})
 	for some := range slices.Chunk(files, filesInACommit) {
 		attempt := table.NewAttempt("", 0)
 		swaps := make([]*swap, len(some))
@@ -48,10 +50,13 @@ func (r *run) replaceInTable(ctx context.Context, d *lake.Dataset, files []*lake
 			if s.Encrypted != nil {
 				h.takeover.Do(d.Table.WarnOfTakeover)
 			}
+			if err := checkWritable(); err != nil {
+				return err
+			}
+			if err := r.removeSummariesOf(f); err != nil {
+				return err
+			}
 			if !r.DryRun && (s.change.RowsDropped == 0 || s.change.RowsDropped < s.Rows) {
-				if err := checkWritable(); err != nil {
-					return err
-				}
 				directory, _ := path.Split(f.Name)
 				s.New, err = r.write(ctx, next, d.Table.Place(attempt, directory, i))
 			}
@@ -110,6 +115,9 @@ func (r *run) commit(ctx context.Context, t *table.Table, a table.Attempt, swaps
 func (r *run) judgeOld(ctx context.Context, d *lake.Dataset, files []*lake.File, h *history) {
 	r.each(ctx, files, func(_ int, f *lake.File) error {
 		next, err := r.decide(ctx, d, f)
+		if err == nil && next.Revision != nil {
+			err = r.removeSummariesOf(f)
+		}
 		isGone := errors.Is(err, ports.ErrNotFound) || errors.Is(err, lake.ErrNotParquet)
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -152,8 +160,14 @@ func (r *run) endHistory(ctx context.Context, d *lake.Dataset, h *history) (err 
 func (r *run) oldFiles(d *lake.Dataset, h *history) (files []ports.Object) {
 	root := r.Finder.WithoutLinks(d.Root)
 	for _, f := range d.Files {
-		if f.Role == lake.Removed && !h.condemned[f.At] && r.Finder.WithoutLinks(f.At) == root.Join(f.Name) {
+		if f.Role != lake.Removed || r.Finder.WithoutLinks(f.At) != root.Join(f.Name) {
+			continue
+		}
+		if !h.condemned[f.At] {
 			files = append(files, ports.Object{Location: f.At})
+		}
+		if f.Checksum != (ports.Location{}) {
+			files = append(files, ports.Object{Location: f.Checksum})
 		}
 	}
 	for at := range h.condemned {

@@ -66,6 +66,7 @@ func (r *run) discardDead(ctx context.Context, u uploads) {
 	case <-ctx.Done():
 		return
 	}
+	discarded := 0
 	for dir, before := range u.byDir {
 		store, _ := r.Finder.Objects.Store(dir) // it has listed them
 		for _, upload := range r.listUnfinished(ctx, dir) {
@@ -75,7 +76,13 @@ func (r *run) discardDead(ctx context.Context, u uploads) {
 			}
 			if err := store.Discard(ctx, upload); err != nil {
 				r.fail(upload.Location, err)
+			} else {
+				discarded++
 			}
 		}
+	}
+	if discarded > 0 {
+		r.Finder.Warn(fmt.Sprintf("unfinished uploads that had stopped growing were discarded: %d; "+
+			"if one had a writer that was only slow, its write fails and must be run again", discarded))
 	}
 }

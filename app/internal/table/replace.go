@@ -53,6 +53,12 @@ func (t *Table) Replace(ctx context.Context, operation string, a Attempt, all []
 			}
 			actions = append(actions, own...)
 		}
+		if len(encryptedPaths(head)) > len(encryptedPaths(s.Head)) {
+			head, err = withStatsColumns(head)
+			if err != nil {
+				return nil, err
+			}
+		}
 		return slices.Concat(headActions(s.Head, head), actions), a.checkNotAbandoned(s)
 	}})
 	for _, r := range all {
