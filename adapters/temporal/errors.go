@@ -45,6 +45,7 @@ var kinds = []kind{
 	sentinel("would_decrypt", app.ErrWouldDecrypt, false),
 	sentinel("denied", ports.ErrDenied, false),
 	sentinel("corrupt", ports.ErrCorrupt, false),
+	sentinel("findings", app.ErrFindings, false),
 	sentinel("invalid", ports.ErrInvalid, false),
 	sentinel("source_changed", batch.ErrSourceChanged, false),
 	sentinel("changed", ports.ErrChanged, true),
@@ -77,6 +78,12 @@ func forHistory(err error) error {
 		opts.Details = []any{remedies}
 	}
 	return sdk.NewApplicationErrorWithOptions(clip(identity.Scrub(text)), found.name, opts)
+}
+
+// textForHistory does as much for an error or a warning that is only text.
+func textForHistory(text string) string {
+	text, _, _ = strings.Cut(text, "\n")
+	return clip(identity.Scrub(text))
 }
 
 // describe reads an activity's error.

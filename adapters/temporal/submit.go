@@ -2,7 +2,8 @@
 //
 // [NewWorker] lends an Engine to a task queue, and [Submit] runs jobs there. The
 // plan and the unit of work are those of package batch, so the rows are the same
-// as from [batch.Run], and either can finish what the other began.
+// as from [batch.Run], and either can finish what the other began. [Encrypt] and
+// [Erase] divide a lake's files among the same workers.
 package temporal
 
 import (
@@ -22,7 +23,7 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// SubmitOptions govern [Submit].
+// SubmitOptions govern [Submit], [Encrypt] and [Erase].
 type SubmitOptions struct {
 	TaskQueue string
 	// HeartbeatTimeout is how long a worker may be silent before its sources go to another: 30 seconds by default.
@@ -65,19 +66,33 @@ func Submit(ctx context.Context, c client.Client, jobs []batch.Job, opts SubmitO
 	if err := batch.CheckOverlap(jobs); err != nil {
 		return nil, err
 	}
-	start := client.StartWorkflowOptions{ID: "holonomy-" + strings.ToLower(rand.Text()), TaskQueue: opts.TaskQueue}
-	execution, err := c.ExecuteWorkflow(ctx, start, runName, run{Jobs: jobs, HeartbeatTimeout: opts.HeartbeatTimeout})
+	execution, err := start(ctx, c, runName, run{Jobs: jobs, HeartbeatTimeout: opts.HeartbeatTimeout}, opts)
 	if err != nil {
-		return nil, fmt.Errorf("starting the workflow: %w", err)
-	}
-	if opts.Started != nil {
-		opts.Started(start.ID)
+		return nil, err
 	}
 	return conclude(func(result any) error { return execution.Get(ctx, result) })
 }
 
-// conclude turns the workflow's end back into a summary and an error of this module's kinds.
-func conclude(get func(result any) error) (summary *Summary, err error) {
+func newID() string { return "holonomy-" + strings.ToLower(rand.Text()) }
+
+func start(
+	ctx context.Context, c client.Client, workflowName string, input any, opts SubmitOptions,
+) (client.WorkflowRun, error) {
+	where := client.StartWorkflowOptions{ID: newID(), TaskQueue: opts.TaskQueue}
+	execution, err := c.ExecuteWorkflow(ctx, where, workflowName, input)
+	if err != nil {
+		return nil, fmt.Errorf("starting the workflow: %w", err)
+	}
+	if opts.Started != nil {
+		opts.Started(where.ID)
+	}
+	return execution, nil
+}
+
+func conclude(get func(result any) error) (*Summary, error) { return concludeAs[Summary](get) }
+
+// concludeAs turns a workflow's end back into a summary and an error of this module's kinds.
+func concludeAs[T any](get func(result any) error) (summary *T, err error) {
 	err = get(&summary)
 	failure, ok := errors.AsType[*sdk.ApplicationError](err)
 	if !ok {

@@ -43,6 +43,7 @@ func NewWorker(c client.Client, engine *app.Engine, opts WorkerOptions) (worker.
 		MaxHeartbeatThrottleInterval: 100 * time.Millisecond,
 		WorkerStopTimeout:            10 * time.Second,
 	})
+	a.fetch = func(ctx context.Context, holderID string) ([]byte, error) { return fetchSecret(ctx, c, holderID) }
 	a.register(w)
 	return w, nil
 }
@@ -51,6 +52,9 @@ type activities struct {
 	plan func(context.Context, batch.Job) ([]string, error)
 	load func(context.Context, batch.Job, string) (batch.Outcome, error)
 	dirs []ports.Location
+
+	engine *app.Engine
+	fetch  func(ctx context.Context, holderID string) ([]byte, error)
 
 	// last spares a listing for each page. The cursor is a name, so it does no
 	// harm that another worker's listing may be newer.
@@ -67,6 +71,8 @@ func newActivities(engine *app.Engine, dirs []string) (*activities, error) {
 	a := &activities{
 		plan: func(ctx context.Context, job batch.Job) ([]string, error) { return batch.Plan(ctx, engine, job) },
 		load: (&loaders{engine: engine}).load,
+
+		engine: engine,
 	}
 	for _, dir := range dirs {
 		at, err := ports.ParseLocation(dir, "")
@@ -88,6 +94,10 @@ func (a *activities) register(r registry) {
 	r.RegisterActivityWithOptions(a.checkJobs, activity.RegisterOptions{Name: checkName})
 	r.RegisterActivityWithOptions(a.listPage, activity.RegisterOptions{Name: listName})
 	r.RegisterActivityWithOptions(a.loadSource, activity.RegisterOptions{Name: loadName})
+	r.RegisterWorkflowWithOptions(runEncrypt, workflow.RegisterOptions{Name: encryptName})
+	r.RegisterWorkflowWithOptions(runErase, workflow.RegisterOptions{Name: eraseName})
+	r.RegisterActivityWithOptions(a.encryptShare, activity.RegisterOptions{Name: encryptShareName})
+	r.RegisterActivityWithOptions(a.eraseShare, activity.RegisterOptions{Name: eraseShareName})
 }
 
 func (a *activities) checkJobs(ctx context.Context, run string, jobs []batch.Job) error {
@@ -164,17 +174,27 @@ func (a *activities) admit(job batch.Job, source string) error {
 			continue
 		}
 		at, err := ports.ParseLocation(uri, job.Dir)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case at.Scheme == "http" || at.Scheme == "https":
-			return ports.Errorf(ports.ErrInvalid, "a worker refuses %s, whose host would see its credentials; write s3://bucket/key, and give the worker a storage.endpoint", at)
-		case at.Scheme == "file" && !slices.ContainsFunc(a.dirs, func(dir ports.Location) bool { return strings.HasPrefix(at.Join("").Path, dir.Path) }):
-			err := ports.Errorf(ports.ErrInvalid,
-				"%s is not in a directory that this worker allows; "+
-					"use an object store, or start the workers with that directory allowed", at.FilePath())
-			return remedy.With(err, remedy.AllowDir)
 		}
+		if err := a.allow(at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *activities) allow(at ports.Location) error {
+	holds := func(dir ports.Location) bool { return strings.HasPrefix(at.Join("").Path, dir.Path) }
+	switch {
+	case at.Scheme == "http" || at.Scheme == "https":
+		return ports.Errorf(ports.ErrInvalid, "a worker refuses %s, whose host would see its credentials; "+
+			"write s3://bucket/key, and give the worker a storage.endpoint", at)
+	case at.Scheme == "file" && !slices.ContainsFunc(a.dirs, holds):
+		err := ports.Errorf(ports.ErrInvalid,
+			"%s is not in a directory that this worker allows; "+
+				"use an object store, or start the workers with that directory allowed", at.FilePath())
+		return remedy.With(err, remedy.AllowDir)
 	}
 	return nil
 }

@@ -84,16 +84,20 @@ func checkSize(jobs []batch.Job) error {
 	return nil
 }
 
-// runPage is the workflow. It loads one page of sources, and continues as new for the next.
-func runPage(ctx workflow.Context, r run) (*Summary, error) {
-	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+func withRetries(ctx workflow.Context, heartbeatTimeout time.Duration) workflow.Context {
+	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		// A source may be of any size, so it is the heartbeat that finds a dead worker.
 		StartToCloseTimeout: 7 * 24 * time.Hour,
-		HeartbeatTimeout:    cmp.Or(r.HeartbeatTimeout, 30*time.Second),
+		HeartbeatTimeout:    cmp.Or(heartbeatTimeout, 30*time.Second),
 		RetryPolicy:         &sdk.RetryPolicy{InitialInterval: time.Second, MaximumInterval: time.Minute, MaximumAttempts: maxAttempts},
 		// A workflow cannot end while results keep arriving, so the activities must be cancelled first.
 		WaitForCancellation: true,
 	})
+}
+
+// runPage is the workflow. It loads one page of sources, and continues as new for the next.
+func runPage(ctx workflow.Context, r run) (*Summary, error) {
+	ctx = withRetries(ctx, r.HeartbeatTimeout)
 	id := workflow.GetInfo(ctx).FirstRunID
 	if r.Summary == nil {
 		if err := workflow.ExecuteActivity(ctx, checkName, id, r.Jobs).Get(ctx, nil); err != nil {

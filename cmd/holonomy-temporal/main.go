@@ -24,7 +24,7 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// A cli is what both commands share.
+// A cli is what the commands share.
 type cli struct {
 	stdout, stderr                io.Writer
 	address, namespace, taskQueue string
@@ -36,9 +36,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	c := &cli{stdout: stdout, stderr: stderr}
 	root := &cobra.Command{
 		Use:   "holonomy-temporal",
-		Short: "Run Holonomy's job files on Temporal workers",
-		Long: `Run Holonomy's job files on Temporal workers. TLS and API keys are set as for the
-temporal command, by the TEMPORAL_* variables or a profile in temporal.toml.`,
+		Short: "Run Holonomy's jobs, encryptions and erasures on Temporal workers",
+		Long: `Run Holonomy's jobs, encryptions and erasures on Temporal workers. TLS and API keys
+are set as for the temporal command, by the TEMPORAL_* variables or a profile in
+temporal.toml.`,
 		Example: `  holonomy-temporal worker --config worker.toml
   holonomy-temporal submit jobs.yaml`,
 		SilenceErrors: true,
@@ -53,7 +54,8 @@ temporal command, by the TEMPORAL_* variables or a profile in temporal.toml.`,
 	flags.StringVar(&c.address, "address", "", "the Temporal server's `HOST:PORT` (default: TEMPORAL_ADDRESS, or localhost:7233)")
 	flags.StringVar(&c.namespace, "namespace", "", "the Temporal namespace's `NAME` (default: TEMPORAL_NAMESPACE, or \"default\")")
 	flags.StringVar(&c.taskQueue, "task-queue", "holonomy", "the task queue's `NAME`")
-	root.AddCommand(c.workerCommand(), c.submitCommand(), console.Version(root.Name()))
+	root.AddCommand(c.workerCommand(), c.submitCommand(), c.encryptCommand(), c.eraseCommand())
+	root.AddCommand(console.Version(root.Name()))
 
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !c.started {

@@ -3,10 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +14,7 @@ import (
 )
 
 func (c *cli) submitCommand() *cobra.Command {
-	var opts temporal.SubmitOptions
-	var asJSON bool
+	s := &submission{cli: c}
 	command := &cobra.Command{
 		Use:   "submit JOBFILE",
 		Short: "Run a job file on the workers, and wait for it",
@@ -26,20 +22,13 @@ func (c *cli) submitCommand() *cobra.Command {
 those of 'holonomy run'. If this command is interrupted, the run goes on.`,
 		Example: "  holonomy-temporal submit jobs.yaml --json > summary.json",
 		Args:    console.Takes("JOBFILE"),
-		RunE: func(command *cobra.Command, args []string) error {
-			if opts.HeartbeatTimeout < time.Second {
-				return errors.New("--heartbeat-timeout is at least 1s")
-			}
-			c.started, opts.TaskQueue = true, c.taskQueue
-			return c.submit(command.Context(), args[0], opts, asJSON)
-		},
+		RunE:    s.run(func(command *cobra.Command, args []string) error { return s.submitJobs(command.Context(), args[0]) }),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print the summary as JSON on standard output")
-	command.Flags().DurationVar(&opts.HeartbeatTimeout, "heartbeat-timeout", 30*time.Second, "give a worker's sources to another once it is silent for this `DURATION`")
+	s.flags(command)
 	return command
 }
 
-func (c *cli) submit(ctx context.Context, path string, opts temporal.SubmitOptions, asJSON bool) error {
+func (s *submission) submitJobs(ctx context.Context, path string) error {
 	file, err := holonomy.LoadJobs(path)
 	if err != nil {
 		return err
@@ -48,40 +37,32 @@ func (c *cli) submit(ctx context.Context, path string, opts temporal.SubmitOptio
 		return ports.Errorf(ports.ErrInvalid, "%s sets %s, but workers take no configuration from a job; move that to the workers' own",
 			path, strings.Join(file.Configured, ", "))
 	}
-	connection, err := c.dial(ctx, console.Warnings(c.stderr, console.JobHints()))
+	connection, err := s.dial(ctx, console.Warnings(s.stderr, console.JobHints()))
 	if err != nil {
 		return err
 	}
 	defer connection.Close()
-	var workflowID string
-	opts.Started = func(id string) {
-		workflowID = id
-		console.Say(c.stderr, "Waiting for workflow %s on task queue %s", id, opts.TaskQueue)
-	}
-	summary, err := temporal.Submit(ctx, connection, file.Jobs, opts)
+	summary, err := temporal.Submit(ctx, connection, file.Jobs, s.opts)
 	if summary == nil {
-		if ctx.Err() != nil && workflowID != "" {
-			return fmt.Errorf("the run goes on; to stop it: temporal workflow cancel --workflow-id %s", workflowID)
-		}
-		return err
+		return s.unlessLeftRunning(ctx, err)
 	}
 	unlisted := -int64(len(summary.Failures))
 	for _, t := range summary.Jobs {
 		if t.Loaded+t.Skipped+t.Failed == 0 && err == nil {
-			console.Say(c.stderr, "WARNING: job %q has no source", t.Job)
+			console.Say(s.stderr, "WARNING: job %q has no source", t.Job)
 		}
 		unlisted += t.Failed
 	}
 	for _, f := range summary.Failures {
-		console.Failed(c.stderr, f.Source, f.Error, f.Remedies)
+		console.Failed(s.stderr, f.Source, f.Error, f.Remedies)
 	}
 	if unlisted > 0 {
-		console.Say(c.stderr, "and %d more, which the workers have logged", unlisted)
+		console.Say(s.stderr, "and %d more, which the workers have logged", unlisted)
 	}
-	if asJSON {
-		return cmp.Or(err, console.JSON(c.stdout, hintedSummary(workflowID, summary)))
+	if s.asJSON {
+		return cmp.Or(err, console.JSON(s.stdout, hintedSummary(s.workflowID, summary)))
 	}
-	return cmp.Or(err, console.Tabulate(c.stderr, summary.Jobs))
+	return cmp.Or(err, console.Tabulate(s.stderr, summary.Jobs))
 }
 
 // hintedSummary is the JSON form of a run.
