@@ -159,8 +159,6 @@ func (e *estate) encrypts(name string, opts app.EncryptOptions) *app.RewriteRepo
 	return report
 }
 
-func (e *estate) relative(uri string) string { return strings.TrimPrefix(uri, e.dir+"/") }
-
 // finds verifies a location, and takes the kinds of its findings in alphabetical order, each once.
 func (e *estate) finds(name string, opts app.VerifyOptions, want ...string) *app.VerifyReport {
 	e.t.Helper()
