@@ -76,6 +76,10 @@ func TestVault(t *testing.T) {
 			t.Errorf("the keys are %s", keys)
 		}
 	})
+	t.Run("a lake moves here from AWS KMS", func(t *testing.T) {
+		put("transit/keys/new", nil)
+		moveFromMoto(t, env{"VAULT_ADDR": address, "VAULT_TOKEN": least})
+	})
 	t.Run("any client reads a key with no context", func(t *testing.T) {
 		answer := put("transit/decrypt/a", object{"ciphertext": kmstest.Wrap(t, as(least), "a", ports.KeyContext{})})
 		if got := answer.Data["plaintext"]; got != base64.StdEncoding.EncodeToString(kmstest.Key) {

@@ -17,7 +17,7 @@ import pytest
 import samples
 from command import Holonomy
 from compare import assert_same
-from deltalake import DeltaTable, QueryBuilder, TableFeatures, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, TableFeatures, WriterProperties, write_deltalake
 from deltalake.exceptions import DeltaError
 
 MARKER = "zqmarker"
@@ -328,3 +328,65 @@ def test_a_reader_feature_is_refused_by_name(feature):
     DeltaTable("t").alter.add_feature(getattr(TableFeatures, feature), allow_protocol_versions_increase=True)
     with pytest.raises(holonomy.HolonomyError, match=f"(?i){feature}"):
         holonomy.read("t")
+
+
+def write_foreign_history():
+    """Leaves values in old files and in a checkpoint, and returns the rows that the table has."""
+    options = {"partition_by": ["country"], "writer_properties": WriterProperties(compression="UNCOMPRESSED")}
+    rows = orders(range(24))
+    rows[6]["email"] = rows[7]["address"] = None
+    write_deltalake("t", pa.Table.from_pylist(rows[:12]), **options)
+    write_deltalake("t", pa.Table.from_pylist(rows[12:]), mode="append", **options)
+    DeltaTable("t").create_checkpoint()
+    DeltaTable("t").delete("id = 1", writer_properties=options["writer_properties"])
+    return rows[:1] + rows[2:]
+
+
+def holding(text):
+    """Searches every file of the table, and a checkpoint's decoded rows too."""
+    found = {path for path in Path("t").rglob("*") if path.is_file() and text.encode() in path.read_bytes()}
+    checkpoints = Path("t/_delta_log").glob("*.parquet")
+    return found | {path for path in checkpoints if text in str(pq.read_table(path).to_pylist())}
+
+
+def assert_in_files_log_and_checkpoint(text):
+    assert {"".join(path.suffixes) for path in holding(text)} >= {".parquet", ".json", ".checkpoint.parquet"}
+
+
+def test_a_foreign_table_is_encrypted_and_erased_from():
+    rows = write_foreign_history()
+    assert_in_files_log_and_checkpoint(MARKER)
+    Path("contract.json").write_text(json.dumps(ORDERS))
+    encrypt = ["encrypt", "t", "--contract", "contract.json"]
+
+    assert b"holonomyColumnEncryption" in Holonomy().run(*encrypt, "--dry-run").stderr
+    Holonomy().run(*encrypt)
+    assert not holding(MARKER)
+    assert by_id(decrypted()) == rows
+    assert by_id(sql("SELECT id, country, total FROM t")) == only(rows, "id", "country", "total")
+    with pytest.raises(DeltaError, match="holonomyColumnEncryption"):
+        write_deltalake("t", pa.Table.from_pylist(orders([99])), mode="append")
+    Holonomy().run("verify", "t", "--contract", "contract.json", "--deep")
+    version = DeltaTable("t").version()
+    Holonomy().run(*encrypt)
+    assert DeltaTable("t").version() == version
+
+    assert holding("city 23")
+    Holonomy().run("erase", "t", "--where", f"email = '{MARKER}23@example.com'")
+    assert not holding("city 23")
+    assert by_id(decrypted()) == rows[:-1]
+
+
+# deltalake has deleted 1 already, so only the history has it.
+@pytest.mark.parametrize("erased", [0, 1], ids=["current", "deleted"])
+def test_a_foreign_table_stays_theirs_after_erase(erased):
+    rows = [row for row in write_foreign_history() if row["id"] != erased]
+    email = f"{MARKER}{erased}@example.com"
+    assert_in_files_log_and_checkpoint(email)
+
+    Holonomy().run("erase", "t", "--where", f"email = '{email}'")
+    assert not holding(email)
+    assert by_id(DeltaTable("t").to_pyarrow_table()) == by_id(sql("SELECT * FROM t")) == rows
+    write_deltalake("t", pa.Table.from_pylist(orders([99])), mode="append")
+    DeltaTable("t").create_checkpoint()
+    assert by_id(DeltaTable("t").to_pyarrow_table()) == by_id(holonomy.read("t")) == rows + orders([99])

@@ -2,13 +2,16 @@
 
 import json
 import os
+import shutil
 import subprocess
 import time
 from collections import Counter
 from decimal import Decimal
+from itertools import cycle
 from pathlib import Path
 from unittest import mock
 
+import lakes
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -446,3 +449,46 @@ def test_lz4_pages_of_several_chunks(holonomy, spark):
     rows.write.option("compression", "lz4").parquet(at("lz4"))
 
     assert_same_values(holonomy.read("lz4/"), rows.toArrow())
+
+
+def write_plaintext_lake(spark):
+    """Has Spark's own INT96 timestamps, page indexes, checksum files and _SUCCESS, and Bloom filters too."""
+    pq.write_table(lakes.PEOPLE, "people.parquet")
+    people = spark.read.parquet(at("people.parquet")).coalesce(1)
+    options = {
+        "parquet.bloom.filter.enabled#email": True,
+        "parquet.bloom.filter.expected.ndv#email": lakes.ROWS,
+        "parquet.page.row.count.limit": 100,
+    }
+    spark.conf.set("spark.sql.parquet.outputTimestampType", "INT96")
+    for codec, version in zip(["none", "none", "snappy", "gzip", "zstd", "lz4", "lz4_raw"], cycle(["v1", "v2"])):
+        writer = people.withColumn("part", functions.lit(f"{codec}-{version}")).write.options(**options)
+        writer.option("parquet.writer.version", version).parquet(at("lake"), "append", "part", codec)
+    lakes.assert_searchable()
+    assert {path.suffix or path.name for path in lakes.stored()} == {".parquet", ".crc", "_SUCCESS"}
+
+
+def test_a_lake_of_sparks_is_encrypted_and_erased_from(spark):
+    write_plaintext_lake(spark)
+    shutil.copytree("lake", "plaintext")
+    lakes.encrypt()
+    lakes.assert_each_part_is(spark.read.parquet(at("lake")).toArrow(), lakes.PEOPLE)
+    lakes.assert_each_part_is(lakes.read_with_pyarrow(), lakes.PEOPLE)
+    lakes.erase()
+    lakes.assert_each_part_is(spark.read.parquet(at("lake")).toArrow(), lakes.KEPT)
+
+    shutil.rmtree("lake")
+    Path("plaintext").rename("lake")
+    lakes.erase()
+    lakes.assert_each_part_is(spark.read.parquet(at("lake")).toArrow(), lakes.KEPT)
+    lakes.assert_each_part_is(lakes.read_with_pyarrow(), lakes.KEPT)
+
+
+def test_spark_decrypts_a_lake_of_pyarrows(spark):
+    lakes.write_with_pyarrow(codecs=["none", "snappy", "gzip", "lz4", "zstd"])  # Spark has no Brotli
+    lakes.encrypt()
+    people = spark.read.parquet(at("lake"))
+
+    lakes.assert_each_part_is(people.toArrow(), lakes.PEOPLE)
+    chosen = people.where(f"email = '{lakes.MARKER}300@example.com'")
+    lakes.assert_each_part_is(chosen.toArrow(), lakes.PEOPLE.slice(300, 1))
