@@ -13,6 +13,9 @@ type step struct {
 	File      string   `json:"file"`
 	Columns   []string `json:"columns"`
 	Sources   int      `json:"sources"`
+	Times     int      `json:"times"`
+	GroupRows int      `json:"group_rows"`
+	Threads   int      `json:"threads"`
 	Table     string   `json:"table"`
 	Where     string   `json:"where"`
 	Plaintext bool     `json:"plaintext"`
@@ -21,10 +24,11 @@ type step struct {
 }
 
 type measurement struct {
-	Seconds   float64 `json:"seconds"`
-	PeakKiB   int64   `json:"peak_kib"`
-	FileBytes int64   `json:"file_bytes"`
-	Note      string  `json:"note"`
+	Seconds    float64 `json:"seconds"`
+	CPUSeconds float64 `json:"cpu_seconds"`
+	PeakKiB    int64   `json:"peak_kib"`
+	FileBytes  int64   `json:"file_bytes"`
+	Note       string  `json:"note"`
 }
 
 // A comparison times each of its steps against the first.
@@ -101,5 +105,9 @@ func comparisons() []comparison {
 		againstDirectory("table: 4 large sources, partitioned", "orders", 4, "country"),
 		againstDirectory("table: 3,000 small sources", "tiny", 3000),
 		onePartition("table: plan 1 partition of 10,000 files"),
+		encrypts("encrypt: 32 files", plaintextLake{4, 32, 1 << 20}, "lake/", pyarrowInTurn, pyarrowAtOnce, copying),
+		encrypts("encrypt: 1 file of 1.2 GB", plaintextLake{5, 1, 4_000_000}, "lake/", pyarrowInTurn, copying),
+		encrypts("encrypt: 4 large files on S3", plaintextLake{4, 4, 4_000_000}, remote+"plaintext/"),
+		verifies("verify: 10,000 files on S3", remote+"scattered/", 10_000),
 	}
 }

@@ -88,8 +88,8 @@ func compareAll(ctx context.Context) (err error) {
 		}
 	}()
 	fmt.Printf("%s, %d cores, medians of %d rounds\n\n", runtime.Version(), runtime.GOMAXPROCS(0), *rounds)
-	fmt.Println("| Work | Program | Seconds | Time against the first | Peak MiB | File MB | Note |")
-	fmt.Println("| --- | --- | --- | --- | --- | --- | --- |")
+	fmt.Println("| Work | Program | Seconds | Time against the first | CPU seconds | Peak MiB | File MB | Note |")
+	fmt.Println("| --- | --- | --- | --- | --- | --- | --- | --- |")
 	for _, c := range comparisons() {
 		if wanted.MatchString(c.name) {
 			if err := b.compare(ctx, c); err != nil {
@@ -112,14 +112,7 @@ func (b *bench) compare(ctx context.Context, c comparison) error {
 			i := (round + turn) % len(c.steps) // so that none always goes first
 			s := c.steps[i]
 			s.Profile = *profile
-			m, err := b.take(ctx, s)
-			if err == nil && s.Do == "write" {
-				s.Who, s.Do = "pyarrow", "verify"
-				_, err = b.take(ctx, s)
-			}
-			if err == nil && tookTooMuchMemory(s, m) {
-				err = fmt.Errorf("%s took %d MiB", s.Label, m.PeakKiB>>10)
-			}
+			m, err := b.measure(ctx, s)
 			if err != nil {
 				return err
 			}
@@ -139,16 +132,46 @@ func (b *bench) compare(ctx context.Context, c comparison) error {
 		if s.Do == "write" {
 			size = fmt.Sprint(runs[i][0].FileBytes / 1e6)
 		}
-		fmt.Printf("| %s | %s | %.2f | %.2f | %.0f | %s | %s |\n", c.name, s.Label,
+		fmt.Printf("| %s | %s | %.2f | %.2f | %.2f | %.0f | %s | %s |\n", c.name, s.Label,
 			median(func(m, _ measurement) float64 { return m.Seconds }),
 			median(func(m, first measurement) float64 { return m.Seconds / first.Seconds }),
+			median(func(m, _ measurement) float64 { return m.CPUSeconds }),
 			median(func(m, _ measurement) float64 { return float64(m.PeakKiB) / 1024 }), size, runs[i][0].Note)
 		c.name = ""
 	}
 	return nil
 }
 
+// measure takes a step, and checks what it made and what it cost.
+func (b *bench) measure(ctx context.Context, s step) (m measurement, err error) {
+	withPyArrow := func(do string) error {
+		untimed := s
+		untimed.Who, untimed.Do = "pyarrow", do
+		_, err := b.take(ctx, untimed)
+		return err
+	}
+	if s.Do == "encrypt" || s.Do == "copy" {
+		if err := withPyArrow("restore lake"); err != nil {
+			return m, err
+		}
+	}
+	m, err = b.take(ctx, s)
+	switch {
+	case err != nil:
+	case tookTooMuchMemory(s, m):
+		err = fmt.Errorf("%s took %d MiB", s.Label, m.PeakKiB>>10)
+	case s.Do == "write", s.Do == "encrypt":
+		err = withPyArrow("verify")
+	case s.Do == "verify lake":
+		m.Note, err = countRequests(b.proxy.Take(), s.Sources)
+	}
+	return m, err
+}
+
 func tookTooMuchMemory(s step, m measurement) bool {
+	if s.Do == "encrypt" && s.Who == "" {
+		return m.PeakKiB >= encryptPeakKiB
+	}
 	if s.Do == "plan" && s.Who == "" {
 		return m.PeakKiB >= planPeakKiB
 	}

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"runtime/pprof"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -61,6 +62,12 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 		err = land(ctx, engine, rules, s)
 	case "job", "load":
 		err = runJob(ctx, engine, rules, s)
+	case "encrypt":
+		err = encryptLake(ctx, engine, rules, s)
+	case "scatter":
+		err = scatter(ctx, engine, rules, s)
+	case "verify lake":
+		err = verifyLake(ctx, engine, rules, s)
 	case "spoil":
 		err = spoilOtherDays(s.File)
 	case "plan":
@@ -78,6 +85,7 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 	if s.Do == "plan" {
 		m.Seconds = planned.Sub(start).Seconds()
 	}
+	m.CPUSeconds = cpuSeconds()
 	pprof.StopCPUProfile()
 	status, _ := os.ReadFile("/proc/self/status") // unlike rusage, it leaves out the parent's memory
 	m.PeakKiB, _ = strconv.ParseInt(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 10, 64)
@@ -88,6 +96,12 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 		m.Note, err = countCommits(s)
 	}
 	return m, err
+}
+
+func cpuSeconds() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a bad argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 }
 
 // read keeps every row in memory, as the peers do, unless the step is a scan.

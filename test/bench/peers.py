@@ -4,10 +4,12 @@ import base64
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +45,8 @@ factory, kms = pe.CryptoFactory(lambda _: Client()), pe.KmsConnectionConfig()
 
 
 def original() -> pa.Table:
-    return pa.ipc.open_file(pa.memory_map(step["shape"] + ".arrow")).read_all()
+    table = pa.ipc.open_file(pa.memory_map(step["shape"] + ".arrow")).read_all()
+    return pa.concat_tables([table] * (step["times"] or 1))
 
 
 def opened(name: str) -> pq.ParquetFile:
@@ -63,10 +66,10 @@ def encrypted(spec: Spec, name: str) -> Iterator[str]:
 leaves = [leaf for spec in columns for leaf in encrypted(spec, spec["name"])]
 
 
-def sealed_leaves() -> int:
+def sealed_leaves(name: str) -> int:
     """Counts the column keys that the footer names for the first row group."""
-    metadata = opened(path).metadata
-    with files.open_input_file(path) as file:
+    metadata = opened(name).metadata
+    with files.open_input_file(name) as file:
         length = int.from_bytes(file.read_at(4, file.size() - 8), "little")
         footer = file.read_at(length, file.size() - 8 - length)
     return int(footer.count(b'"isFooterKey":false') // metadata.num_row_groups)
@@ -87,11 +90,15 @@ def check(spec: Spec, values: pa.ChunkedArray) -> None:
         check(field, pc.struct_field(values, field["name"]))
 
 
-def pyarrow_write() -> Callable[[], None]:
+def encryption() -> Any:
     keys = pe.EncryptionConfiguration(
         footer_key="default", column_keys={"default": leaves}, plaintext_footer=True, data_key_length_bits=256
     )
-    properties = factory.file_encryption_properties(kms, keys)
+    return factory.file_encryption_properties(kms, keys)
+
+
+def pyarrow_write() -> Callable[[], None]:
+    properties = encryption()
     types = pa.csv.ConvertOptions(column_types=pa.ipc.open_file(step["shape"] + ".arrow").schema)
 
     def work() -> None:
@@ -112,6 +119,51 @@ def pyarrow_read() -> Callable[[], pa.Table]:
     options = ds.ParquetFragmentScanOptions(decryption_config=decryption)
     parquet = ds.ParquetFileFormat(default_fragment_scan_options=options)
     return lambda: ds.dataset(path, format=parquet, filesystem=files).to_table(columns=step["columns"])
+
+
+def lake_files() -> list[str]:
+    return [f"{path}{i:04}.parquet" for i in range(step["sources"])]
+
+
+def export_lake() -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    os.mkdir(path)
+    table = original()
+    rows = table.num_rows // step["sources"]
+    for i, name in enumerate(lake_files()):
+        pq.write_table(table.slice(i * rows, rows), name, row_group_size=step["group_rows"])
+
+
+def restore_lake() -> None:
+    if not step["file"].startswith("s3://"):
+        shutil.rmtree(path, ignore_errors=True)
+        os.mkdir(path)
+    pa.fs.copy_files(os.path.abspath(step["source"]), path, destination_filesystem=files)
+
+
+def pyarrow_rewrite() -> Callable[[], None]:
+    """Puts a new file in the place of each one in the lake."""
+    properties = {name: encryption() for name in lake_files()}
+
+    def encrypt(name: str) -> None:
+        source = pq.ParquetFile(name)
+        with pq.ParquetWriter(name + ".tmp", source.schema_arrow, encryption_properties=properties[name]) as writer:
+            for group in range(source.num_row_groups):
+                writer.write_table(source.read_row_group(group), row_group_size=step["group_rows"])
+        os.replace(name + ".tmp", name)
+
+    def copy(name: str) -> None:
+        with open(name, "rb") as source, open(name + ".tmp", "wb") as target:
+            shutil.copyfileobj(source, target, 1 << 20)
+            target.flush()
+            os.fsync(target.fileno())
+        os.replace(name + ".tmp", name)
+
+    def work() -> None:
+        with ThreadPoolExecutor(step["threads"] or pa.cpu_count()) as pool:
+            list(pool.map(encrypt if step["do"] == "encrypt" else copy, lake_files()))
+
+    return work
 
 
 def with_polars() -> Callable[[], Any]:
@@ -147,25 +199,33 @@ def verify(batches: Iterator[pa.RecordBatch]) -> None:
 
 
 def measure() -> dict[str, float]:
-    with_pyarrow = pyarrow_write if step["do"] == "write" else pyarrow_read
+    with_pyarrow = {"write": pyarrow_write, "encrypt": pyarrow_rewrite, "copy": pyarrow_rewrite}.get(
+        step["do"], pyarrow_read
+    )
     work = {"pyarrow": with_pyarrow, "polars": with_polars, "deltalake": with_deltalake}[step["who"]]()
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     result = work()
-    seconds = time.perf_counter() - start
+    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
     (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     if step["do"] == "read":
         verify((result.to_arrow() if step["who"] == "polars" else result).to_batches())
     if step["do"] == "plan":
         assert len(result) == step["sources"]
-    return {"seconds": seconds, "peak_kib": int(peak), "file_bytes": files.get_file_info(path).size or 0}
+    file_bytes = files.get_file_info(path).size or 0
+    return {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_kib": int(peak), "file_bytes": file_bytes}
 
 
 figures = {}
 if step["do"] == "export":
     pa.csv.write_csv(original(), path)
+elif step["do"] == "export lake":
+    export_lake()
+elif step["do"] == "restore lake":
+    restore_lake()
 elif step["do"] == "verify":
-    assert sealed_leaves() == (0 if step["plaintext"] else len(leaves))
-    verify(opened(path).iter_batches())
+    names = lake_files() if path.endswith("/") else [path]
+    assert {sealed_leaves(name) for name in names} == {0 if step["plaintext"] else len(leaves)}
+    verify(batch for name in names for batch in opened(name).iter_batches())
 else:
     figures = measure()
 print(json.dumps(figures))

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +18,7 @@ import (
 )
 
 const (
-	peopleSources = 3
+	peopleSources = 2
 	// erased is in every file of the first load, and is the greatest value in its statistics.
 	erased = marker + "@zz"
 )
@@ -40,8 +42,10 @@ type trial struct {
 	rewrite
 	files  map[string][]byte
 	rows   []string
-	clock  *moments
 	copies int
+	random *rand.Rand
+	// span is how long the command works. It shrinks whenever a moment comes too late.
+	span time.Duration
 }
 
 // eachTrial runs them all at once, since a rerun mostly waits to see whether an unfinished upload still grows.
@@ -68,12 +72,14 @@ func newTrial(s *site, r rewrite) *trial {
 	s.run(0, "holonomy", "run", s.job("landing/*.csv", "first"))
 	t := &trial{site: s, rewrite: r, files: s.stored("first/")}
 	t.rows = t.sortedRows("first")
-	if len(t.holding("first")) < 2*peopleSources {
+	if len(t.showing(t.files)) < 2*peopleSources {
 		t.Fatal("a search of the bytes does not find what is to be hidden")
 	}
+	t.random = rand.New(rand.NewPCG(15, 20))
+	p := t.begin("first")
 	began := time.Now()
-	t.expect(0, t.begin("first"))
-	t.clock = &moments{rand.New(rand.NewPCG(15, 20)), time.Since(began)}
+	t.expect(0, p)
+	t.span = time.Since(began)
 	return t
 }
 
@@ -93,16 +99,44 @@ func (t *trial) newCopy() (root string) {
 	return root
 }
 
+// begin returns once the command has audited its intent, which is the last step before it changes anything.
 func (t *trial) begin(root string) *process {
-	return t.start("holonomy", append([]string{t.command, t.at(root + "/orders/")}, t.flags...)...)
+	audit := filepath.Join(t.TempDir(), "audit.jsonl")
+	args := []string{"HOLONOMY_AUDIT_FILE=" + audit, "holonomy", t.command, t.at(root + "/orders/")}
+	p := t.start("env", append(args, t.flags...)...)
+	for p.running() {
+		if info, err := os.Stat(audit); err == nil && info.Size() > 0 {
+			break
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return p
+}
+
+// interrupt sends a signal to the command, at a seeded moment of its work on a new copy.
+func (t *trial) interrupt(signal syscall.Signal) (root string, p *process) {
+	for {
+		root = t.newCopy()
+		p = t.begin(root)
+		moment := time.Duration(t.random.Float64() * float64(t.span))
+		select {
+		case <-time.After(moment):
+			if p.Process.Signal(signal) == nil {
+				return root, p
+			}
+		case <-p.exited:
+		}
+		t.expect(0, p)
+		t.span = (t.span + moment) / 2
+	}
 }
 
 func (t *trial) sortedRows(root string) []string {
 	return slices.Sorted(slices.Values(t.read(root + "/orders/")))
 }
 
-func (t *trial) holding(root string) (names []string) {
-	for name, content := range t.stored(root + "/") {
+func (t *trial) showing(files map[string][]byte) (names []string) {
+	for name, content := range files {
 		if bytes.Contains(content, []byte(t.hides)) {
 			names = append(names, name)
 		}
@@ -124,52 +158,39 @@ func (t *trial) wantRows(got, want []string) {
 	}
 }
 
-func (t *trial) wantFinished(root string, rows []string) {
+// wantFinished returns the files that it has searched.
+func (t *trial) wantFinished(root string, rows []string) map[string][]byte {
 	t.Helper()
 	t.wantRows(t.sortedRows(root), t.kept(rows))
-	for name, content := range t.stored(root + "/") {
-		if bytes.Contains(content, []byte(t.hides)) || strings.HasSuffix(name, ".tmp") {
-			t.Fatalf("%s/%s is left, and is temporary or shows %s", root, name, t.hides)
+	files := t.stored(root + "/")
+	if names := t.showing(files); names != nil {
+		t.Fatalf("%v still show %s", names, t.hides)
+	}
+	for name := range files {
+		if strings.HasSuffix(name, ".tmp") {
+			t.Fatalf("%s is left", name)
 		}
 	}
-}
-
-// moments are seeded shares of a span, which follows the machine's pace so that most fall amid the work.
-type moments struct {
-	random *rand.Rand
-	span   time.Duration
-}
-
-func (m *moments) wait()     { time.Sleep(time.Duration((1 + m.random.Float64()) / 2 * float64(m.span))) }
-func (m *moments) tooEarly() { m.span += m.span / 4 }
-func (m *moments) tooLate()  { m.span -= m.span / 4 }
-
-// isUntouched reports whether a copy is still as it was made.
-func (t *trial) isUntouched(root string) bool {
-	return maps.EqualFunc(t.stored(root+"/"), t.files, bytes.Equal)
+	return files
 }
 
 func TestAKilledRewriteIsFinishedByARerun(t *testing.T) {
 	eachTrial(t, func(t *trial) {
-		root := t.newCopy()
-		for kills := 0; kills < 20; {
-			p := t.begin(root)
-			t.clock.wait()
-			p.kill()
-			if t.isUntouched(root) && !p.ProcessState.Exited() {
-				t.clock.tooEarly()
-				continue
+		amidWork := 0
+		for range 20 {
+			root, p := t.interrupt(syscall.SIGKILL)
+			<-p.exited
+			left := t.stored(root + "/")
+			t.wantWhole(root)
+			t.expect(0, t.begin(root))
+			finished := t.wantFinished(root, t.rows)
+			if !maps.EqualFunc(left, t.files, bytes.Equal) && !maps.EqualFunc(left, finished, bytes.Equal) {
+				amidWork++
 			}
-			if p.ProcessState.Exited() {
-				t.expect(0, p)
-				t.clock.tooLate()
-			} else {
-				kills++
-				t.wantWhole(root)
-				t.expect(0, t.begin(root))
-			}
-			t.wantFinished(root, t.rows)
-			root = t.newCopy()
+		}
+		t.Logf("%d kills came after the first change and before the last", amidWork)
+		if amidWork == 0 {
+			t.Error("no kill interrupted the work")
 		}
 	})
 }
@@ -193,32 +214,17 @@ func TestAJobReplacesASourceDuringARewrite(t *testing.T) {
 		t.run(0, "holonomy", "run", t.job("landing/*.csv", "fresh"))
 		want := t.sortedRows("fresh")
 
-		root := t.newCopy()
-		for races := 0; races < 3; {
-			p := t.begin(root)
-			t.clock.wait()
-			_ = p.Process.Signal(syscall.SIGSTOP) // it may have exited
-			if t.isUntouched(root) {
-				p.kill()
-				t.clock.tooEarly()
-				root = t.newCopy() // a request may have been on its way
-				continue
-			}
-			if p.running() {
-				races++
-			} else {
-				t.clock.tooLate()
-			}
+		for range 3 {
+			root, p := t.interrupt(syscall.SIGSTOP)
 			job := t.start("holonomy", "run", t.job("landing/*.csv", root, "on_change: replace"))
 			select {
 			case <-job.exited:
 			case <-time.After(2 * time.Second): // the stopped process may hold a directory's lock
 			}
-			_ = p.Process.Signal(syscall.SIGCONT)
+			_ = p.Process.Signal(syscall.SIGCONT) // it may have exited just before it was stopped
 			t.expect(0, job)
 			t.expect(0, p)
 			t.wantFinished(root, want)
-			root = t.newCopy()
 		}
 	})
 }
