@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/erase"
 	"github.com/holonomy-go/holonomy/app/internal/lake"
 	"github.com/holonomy-go/holonomy/app/internal/revise"
 	"github.com/holonomy-go/holonomy/app/internal/suppress"
 	"github.com/holonomy-go/holonomy/domain/access"
-	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -46,25 +44,29 @@ func (e *Engine) Erase(ctx context.Context, uri string, opts EraseOptions) (repo
 		if err != nil {
 			return err
 		}
-		report, err = e.erase(op, uri, subject, opts)
-		if err != nil && subject.Redact(err.Error()) != err.Error() {
-			return ports.Errorf(err, "%s", subject.Redact(err.Error()))
+		redact := subject.Redactor(uri)
+		report, err = e.erase(op, uri, subject, redact, opts)
+		if err != nil && redact(err.Error()) != err.Error() {
+			return ports.Errorf(err, "%s", redact(err.Error()))
 		}
 		return err
 	})
 	return report, err
 }
 
-func (e *Engine) erase(op *operation, uri string, subject *erase.Subject, opts EraseOptions) (*RewriteReport, error) {
+func (e *Engine) erase(
+	op *operation, uri string, subject *erase.Subject, redact func(string) string, opts EraseOptions,
+) (*RewriteReport, error) {
 	at, err := op.locate(uri)
 	if err != nil {
 		return nil, err
 	}
-	op.audit.noteTarget(subject.Redact(at.String()))
+	op.audit.noteTarget(redact(at.String()))
 	task, err := e.newEraser(op, uri, subject, opts)
 	if err != nil {
 		return nil, err
 	}
+	task.Warn = func(warning string) { op.warnOnce(redact(warning)) }
 	finder := e.lakeFinder(op, task.Warn)
 	found, err := findToRewrite(op, finder, at, opts.RewriteOptions)
 	if err != nil {
@@ -90,7 +92,7 @@ func (e *Engine) erase(op *operation, uri string, subject *erase.Subject, opts E
 	run.Task = task
 	run.Operation = "ERASE"
 	result, err := revise.Run(op.ctx, at, datasets, run)
-	report := reportOf(at, result, opts.DryRun, subject.Redact)
+	report := reportOf(at, result, opts.DryRun, redact)
 	report.ValuesSuppressed = suppressed
 	noteRewrite(op, result)
 	noteReceipt(op, columns, report)
@@ -118,53 +120,32 @@ func (e *Engine) newEraser(
 	return &erase.Eraser{
 		Subject: subject, Objects: op.objects, Keys: e.keys.Open, Grant: grant,
 		Registered: registeredFor(op, typed), Plan: e.upkeepPlan(op, ports.Location{}),
-		Warn: func(warning string) { op.warnOnce(subject.Redact(warning)) },
 	}, nil
-}
-
-// A suppression is what goes on one dataset's list.
-type suppression struct {
-	root   ports.Location
-	column contract.Path
-	texts  []string
 }
 
 func (e *Engine) planSuppression(
 	task *erase.Eraser, datasets []*lake.Dataset, opts EraseOptions,
-) (lists []suppression, err error) {
+) ([]erase.Suppression, error) {
 	if !opts.Suppress {
 		return nil, nil
 	}
 	if err := suppress.CheckSecret(e.config.HashSecret); err != nil {
 		return nil, err
 	}
-	for _, d := range datasets {
-		column, texts, err := task.Suppressible(d)
-		if err != nil {
-			return nil, err
-		}
-		if column != nil {
-			lists = append(lists, suppression{d.Root, column, texts})
-		}
-	}
-	if lists == nil {
-		return nil, ports.Errorf(ports.ErrInvalid, "there is no readable dataset there whose loads could drop the "+
-			"values; name a job's target, a directory of data or a table")
-	}
-	return lists, nil
+	return task.Suppressions(datasets)
 }
 
 // suppress comes before any file is searched, so that no load can slip in between. It counts the values.
-func (e *Engine) suppress(op *operation, lists []suppression, dryRun bool) (values int, err error) {
+func (e *Engine) suppress(op *operation, lists []erase.Suppression, dryRun bool) (values int, err error) {
 	for _, l := range lists {
-		slices.Sort(l.texts)
-		texts := slices.Compact(l.texts)
-		values = max(values, len(texts))
+		values = max(values, len(l.Texts))
 		if dryRun {
-			continue
+			err = suppress.CheckAdd(op.ctx, op.objects, l.Root, e.config.HashSecret)
+		} else {
+			err = suppress.Add(op.ctx, op.objects, l.Root, e.config.HashSecret, l.Column, l.Texts)
 		}
-		if err := suppress.Add(op.ctx, op.objects, l.root, e.config.HashSecret, l.column, texts); err != nil {
-			return 0, fmt.Errorf("suppressing the values in %s: %w", l.root, err)
+		if err != nil {
+			return 0, fmt.Errorf("suppressing the values in %s: %w", l.Root, err)
 		}
 	}
 	return values, nil

@@ -212,33 +212,15 @@ func (e *Engine) planWrite(op *operation, at ports.Location, typed string, opts 
 		Keys: e.keys, Target: at, Allocator: e.config.Allocator, Stop: op.cancel,
 		Bound: ports.KeyContext{Identity: op.caller.Name, Purpose: op.caller.Purpose, Dataset: found.Contract.Name},
 	}
-	sieve, err := e.sieveFor(op, at, found.Contract)
+	sieve, err := e.suppressed.NewSieve(op.ctx, suppress.Load{
+		Objects: op.objects, Target: at, Roots: lake.RootsOf(at), Contract: found.Contract,
+		Secret: e.config.HashSecret, Allocator: e.config.Allocator,
+	})
 	if err != nil {
 		return nil, err
 	}
 	place := write.Place{Store: store, At: at, IfAbsent: opts.NoClobber}
 	return &writePlan{Plan: files, place: place, sieve: sieve, result: describe(files, found.Origin)}, nil
-}
-
-// sieveFor finds what is suppressed in a dataset, or in the one that a file is written into.
-func (e *Engine) sieveFor(op *operation, at ports.Location, c *contract.Contract) (sieve *suppress.Sieve, err error) {
-	load := suppress.Load{
-		Objects: op.objects, Dataset: at, Contract: c, Secret: e.config.HashSecret, Allocator: e.config.Allocator,
-	}
-	if at.IsDir() {
-		return e.suppressed.NewSieve(op.ctx, load)
-	}
-	for _, load.Dataset = range lake.RootsOf(at) {
-		sieve, err = e.suppressed.NewSieve(op.ctx, load)
-		isRefused := errors.Is(err, ports.ErrDenied) || errors.Is(err, ports.ErrInvalid)
-		if isRefused && errors.Is(err, suppress.ErrNoAnswer) { // to write one file takes no permission to read
-			return &suppress.Sieve{}, nil
-		}
-		if err != nil || !sieve.IsEmpty() {
-			break
-		}
-	}
-	return sieve, err
 }
 
 func (e *Engine) protect(

@@ -66,8 +66,8 @@ func (w *Writer) WriteBatch(batch arrow.RecordBatch) error {
 	return nil
 }
 
-// Commit finishes the file and makes it visible. It returns a result along with
-// an error in one case: the file is there, but its outcome could not be audited.
+// Commit finishes the file and makes it visible. It returns a result along with an error if the file
+// is there, but its outcome could not be audited or an erasure suppressed values during the commit.
 func (w *Writer) Commit() (*WriteResult, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -153,10 +153,8 @@ func (w *writing) run(file output, plan *writePlan) {
 		if err := w.pipeline.Run(w.op.ctx, file.Write); err != nil {
 			return err
 		}
-		if plan.table != nil {
-			if err := w.sieve.CheckCurrent(w.op.ctx); err != nil {
-				return err
-			}
+		if err := w.sieve.CheckCurrent(w.op.ctx); err != nil {
+			return err
 		}
 		written, err = file.Commit()
 		return err
@@ -164,6 +162,7 @@ func (w *writing) run(file output, plan *writePlan) {
 	if err == nil {
 		w.result = plan.resultOf(written)
 		w.op.audit.noteRows(written.Rows)
+		err = w.checkNotOvertaken()
 	} else {
 		w.op.cancel(err) // which stops the caller's goroutine
 		w.abortErr = file.Abort()
@@ -172,6 +171,19 @@ func (w *writing) run(file output, plan *writePlan) {
 		err = errors.Join(err, w.abortErr)
 	}
 	w.err = w.op.end(err)
+}
+
+// checkNotOvertaken follows the commit, during which an erasure may have searched the dataset and missed the rows.
+func (w *writing) checkNotOvertaken() error {
+	err := parallel.Try(func() error { return w.sieve.CheckCurrent(w.op.ctx) })
+	if errors.Is(err, suppress.ErrOutdated) {
+		return ports.Errorf(ports.ErrChanged, "the rows are written, but may hold values that an erasure suppressed "+
+			"at that moment; erase them again")
+	}
+	if err != nil {
+		w.op.warn(fmt.Sprintf("the rows are written, but there is no telling whether an erasure began meanwhile: %v", err))
+	}
+	return nil
 }
 
 // send queues checked rows whose memory nobody will overwrite.

@@ -38,7 +38,18 @@ func must[T any](v T, err error) T {
 
 // start returns a client, and a function that stops the server and waits for it.
 func start(t *testing.T) (arrowflight.FlightServiceClient, func()) {
-	engine := must(app.New(app.Config{KMS: local.New(t.TempDir(), nil), KeyID: "k", Stores: map[string]ports.ObjectStore{"file": file.New()}, Audit: audit.NewStream(io.Discard)}))
+	return serve(t, newEngine(t))
+}
+
+func newEngine(t *testing.T) *app.Engine {
+	return must(app.New(app.Config{
+		KMS: local.New(t.TempDir(), nil), KeyID: "k", Stores: map[string]ports.ObjectStore{"file": file.New()},
+		Audit: audit.NewStream(io.Discard), HashSecret: []byte("0123456789abcdef"),
+	}))
+}
+
+// serve closes the Engine when the test ends.
+func serve(t *testing.T, engine *app.Engine) (arrowflight.FlightServiceClient, func()) {
 	listener, served := bufconn.Listen(1<<20), make(chan struct{})
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -51,7 +50,7 @@ type Found struct {
 // Find reads only the tested columns. It does not rely on statistics, which other programs may have got wrong.
 func (s *Subject) Find(ctx context.Context, f File, mem memory.Allocator) (found Found, err error) {
 	f.File = withTimestamps(f)
-	all := WithMissing(f.Columns(f.Partitions), f.Dataset)
+	all := withMissing(f.Columns(f.Partitions), f.Dataset)
 	all = slices.DeleteFunc(all, func(c contract.Column) bool {
 		return slices.Contains(f.Undecided, c.Name) && !f.Has(c.Name)
 	})
@@ -86,25 +85,6 @@ func withTimestamps(f File) *datafile.File {
 		return scalar.Microsecond, l.Type.Timezone
 	})
 	return &typed
-}
-
-// WithMissing returns own, and at every depth what only others has.
-func WithMissing(own, others []contract.Column) []contract.Column {
-	merged := slices.Clone(own)
-	at := map[string]int{}
-	for i, c := range own {
-		at[strings.ToLower(c.Name)] = i
-	}
-	for _, other := range others {
-		i, isThere := at[strings.ToLower(other.Name)]
-		switch {
-		case !isThere:
-			merged = append(merged, other)
-		case merged[i].Type.Kind == scalar.Struct && other.Type.Kind == scalar.Struct:
-			merged[i].Children = WithMissing(merged[i].Children, other.Children)
-		}
-	}
-	return merged
 }
 
 // A search goes through one file's rows in order.

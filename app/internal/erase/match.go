@@ -41,8 +41,8 @@ type test struct {
 	*filter.Predicate
 	parts []*test
 	// For a test of a column, passes judges its values, and texts are those that name a row.
-	passes columns.Filter
-	texts  func() mention.Texts
+	passes, isNull columns.Filter
+	texts          func() mention.Texts
 }
 
 func newMatcher(p *filter.Predicate, tested []contract.Column) *matcher {
@@ -56,6 +56,7 @@ func newTest(p *filter.Predicate) *test {
 	}
 	if p.Column != nil {
 		t.passes = columns.NewFilter(p)
+		t.isNull = columns.NewFilter(&filter.Predicate{Op: filter.IsNull, Column: p.Column, Type: p.Type})
 		t.texts = sync.OnceValue(func() mention.Texts { return mention.NewTexts(textsOf(p)) })
 	}
 	return t
@@ -112,20 +113,25 @@ func (t *test) judgeColumn(ctx context.Context, batch arrow.RecordBatch, notes *
 	t.passes(ctx, batch, verdicts)
 	for row := range verdicts {
 		verdicts[row] *= yes
-		if notes != nil {
-			verdicts[row] = t.judgeNotes(notes.Row(row), verdicts[row])
-		}
+	}
+	if notes == nil {
+		return verdicts
+	}
+	nulls := make([]byte, len(verdicts))
+	t.isNull(ctx, batch, nulls)
+	for row, typed := range verdicts {
+		verdicts[row] = t.judgeNotes(notes.Row(row), typed, nulls[row] == 1)
 	}
 	return verdicts
 }
 
 // judgeNotes takes the verdict on a bad row's typed value, which is null if its cell could not be read.
-func (t *test) judgeNotes(cells []mention.Cell, typed verdict) verdict {
+func (t *test) judgeNotes(cells []mention.Cell, typed verdict, isNull bool) verdict {
 	namesValues := t.Op == filter.In && !t.Negated
 	if namesValues && t.texts().NameRow(cells, t.Column, t.Type) {
 		return named
 	}
-	isUnread := slices.ContainsFunc(cells, func(c mention.Cell) bool {
+	isUnread := isNull && slices.ContainsFunc(cells, func(c mention.Cell) bool {
 		return c.Column == "" || c.Column == t.Column[0]
 	})
 	if isUnread && !namesValues {

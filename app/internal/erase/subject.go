@@ -4,7 +4,6 @@ package erase
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -38,7 +37,7 @@ func NewSubject(where, column string, values []string) (*Subject, error) {
 	}
 	count := 0
 	for _, v := range values {
-		if strings.TrimSpace(v) != "" {
+		if bare(v) != "" {
 			count++
 		}
 	}
@@ -73,18 +72,6 @@ func (s *Subject) Missing(columns []contract.Column) string {
 	return s.column
 }
 
-var directory = regexp.MustCompile(`([^/=\s"]+)=[^/]*/`)
-
-// Redact takes the values of tested partitions out of the paths in a text.
-func (s *Subject) Redact(text string) string {
-	return directory.ReplaceAllStringFunc(text, func(dir string) string {
-		if name, _, _ := strings.Cut(dir, "="); s.Mentions(name) {
-			return name + "=***/"
-		}
-		return dir
-	})
-}
-
 // Check refuses a subject that does not fit some columns, and returns those that it tests.
 func (s *Subject) Check(columns []contract.Column) (tested []string, err error) {
 	m, err := s.matcherFor(columns, false)
@@ -94,10 +81,10 @@ func (s *Subject) Check(columns []contract.Column) (tested []string, err error) 
 	for _, c := range m.columns {
 		tested = append(tested, c.Name)
 	}
-	return tested, nil
+	return tested, checkWholeNumbers(s.values, m.predicate)
 }
 
-// Values returns the one column that the subject tests, and each of its values as [scalar.Type.Format] has it.
+// Values returns the one column that the subject tests, and each value once, as [scalar.Type.Format] has it.
 func (s *Subject) Values(columns []contract.Column) (column contract.Path, texts []string, err error) {
 	m, err := s.matcherFor(columns, false)
 	if err != nil {
@@ -118,21 +105,12 @@ func (s *Subject) Values(columns []contract.Column) (column contract.Path, texts
 	if len(texts) == 0 {
 		return nil, nil, errNoValues
 	}
-	return column, texts, nil
+	slices.Sort(texts)
+	return column, slices.Compact(texts), nil
 }
 
 var errNoValues = invalid("only values of one column can be suppressed; " +
 	"give a column and its values, or a filter such as email = '...' or email IN (...)")
-
-// textsOf leaves out a value that no row can have.
-func textsOf(p *filter.Predicate) (texts []string) {
-	for _, v := range p.Values {
-		if p.Type.Holds(v) {
-			texts = append(texts, p.Type.Format(v))
-		}
-	}
-	return texts
-}
 
 // bind with relaxed takes a column that is not among these for one that may hold anything.
 func (s *Subject) bind(columns []contract.Column, relaxed bool) (*filter.Predicate, error) {
@@ -151,14 +129,8 @@ func (s *Subject) bind(columns []contract.Column, relaxed bool) (*filter.Predica
 	if p.Type.Kind == scalar.Null {
 		return &filter.Predicate{Op: filter.Any}, nil
 	}
-	for i, line := range s.values {
-		p.Values, err = appendValue(p.Values, p.Type, line)
-		if err != nil {
-			return nil, invalid("value %d for column %q, of type %s, %v; give one value on each line, with no header",
-				i+1, p.Column.String(), p.Type, err)
-		}
-	}
-	return p, nil
+	p.Values, err = parseValues(s.values, p)
+	return p, err
 }
 
 // findColumn goes by a filter's rules for names, and returns a test that lacks only its values.
@@ -183,26 +155,6 @@ func (s *Subject) findColumn(columns []contract.Column) (*filter.Predicate, erro
 	}
 	p.Op = filter.In
 	return p, nil
-}
-
-// appendValue takes a line as it is, and also without the spaces and the quotes that
-// an export may have put round it. To miss a person is worse than to find a second spelling.
-func appendValue(values []scalar.Value, t scalar.Type, line string) ([]scalar.Value, error) {
-	bare := strings.TrimSpace(line)
-	if len(bare) > 1 && bare[0] == '"' && bare[len(bare)-1] == '"' {
-		bare = strings.ReplaceAll(bare[1:len(bare)-1], `""`, `"`)
-	}
-	if bare == "" {
-		return values, nil
-	}
-	v, err := t.Parse(bare)
-	if err != nil {
-		return nil, err
-	}
-	if t.Kind == scalar.String && bare != line {
-		values = append(values, scalar.Value{Bytes: line})
-	}
-	return append(values, v), nil
 }
 
 // matcherFor compiles the subject once for each set of types, since a million values take a while.

@@ -2,7 +2,6 @@ package erase
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -11,10 +10,8 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/jobstate"
 	"github.com/holonomy-go/holonomy/app/internal/lake"
 	"github.com/holonomy-go/holonomy/app/internal/objects"
-	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/revise"
 	"github.com/holonomy-go/holonomy/app/internal/rewrite"
-	"github.com/holonomy-go/holonomy/app/internal/snapshot"
 	"github.com/holonomy-go/holonomy/app/internal/write"
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -38,100 +35,20 @@ type Eraser struct {
 	unjudged atomic.Int64
 }
 
-// A shape is what a dataset's files have between them.
-type shape struct {
-	columns, partitions []contract.Column
-	// isLoaded is set if it has more than bad rows.
-	isLoaded bool
-}
-
-// Survey reads every footer, so that what would be refused is refused before anything changes.
-// It returns the datasets that have the tested columns, and those columns' names.
-func (e *Eraser) Survey(ctx context.Context, all []*lake.Dataset) (chosen []*lake.Dataset, tested []string, err error) {
-	e.shapes = map[ports.Location]*shape{}
-	var missing string
-	var skipped []ports.Location
-	for _, d := range all {
-		s, err := e.shapeOf(ctx, d)
-		if err != nil {
-			return nil, nil, err
-		}
-		e.shapes[d.Root] = s
-		if lacked := e.Subject.Missing(s.columns); lacked != "" && s.columns != nil {
-			missing = lacked
-			skipped = append(skipped, d.Root)
-			continue
-		}
-		chosen = append(chosen, d)
-		if s.columns == nil { // no file could be read, which each will report
-			continue
-		}
-		names, err := e.Subject.Check(s.columns)
-		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", d.Root, err)
-		}
-		tested = append(tested, names...)
-	}
-	if tested == nil && missing != "" {
-		return nil, nil, invalid("no file of %s has a column %q; check its spelling", skipped[0], missing)
-	}
-	if skipped != nil {
-		e.Warn(fmt.Sprintf("datasets without column %q are left alone: %d, such as %s", missing, len(skipped), skipped[0]))
-	}
-	slices.Sort(tested)
-	return chosen, slices.Compact(tested), nil
-}
-
-func (e *Eraser) shapeOf(ctx context.Context, d *lake.Dataset) (*shape, error) {
-	s := &shape{isLoaded: d.Table != nil || len(d.Sources) > 0}
-	if d.Table != nil {
-		s.columns = d.Logged.Table.Columns
-		s.partitions = d.Logged.Partitions
-	}
-	open := func(ctx context.Context, f *lake.File) (*datafile.File, error) { return e.openIfAllowed(ctx, d, f) }
-	var recorded []contract.Column
-	for f, err := range parallel.Ahead(ctx, e.Objects.MaxRequests(), parallel.Each(d.Files), open) {
-		if err != nil {
-			return nil, err
-		}
-		if f != nil {
-			s.columns = WithMissing(s.columns, withTimestamps(File{File: f}).Footer.Columns)
-			s.isLoaded = s.isLoaded || !access.IsQuarantine(f.Footer.Columns)
-			recorded = WithMissing(recorded, f.Label.PartitionColumns())
-		}
-	}
-	if d.Table != nil || s.columns == nil {
-		return s, nil
+// allowTable goes by the log, since a table may have no file to go by.
+func (e *Eraser) allowTable(ctx context.Context, d *lake.Dataset) error {
+	if e.Grant.Principal() == "" {
+		return nil
 	}
 	registered, err := e.Registered(ctx, d.Root)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	named := &snapshot.Snapshot{}
-	for _, f := range d.Files {
-		named.Files = append(named.Files, &snapshot.File{Name: f.Name})
+	protection := access.File{Signed: true, Registered: registered}
+	for _, leaf := range contract.Leaves(d.Logged.Table.Columns) {
+		protection.Leaves = append(protection.Leaves, access.Leaf{Path: leaf.Path, Tags: leaf.Tags, Encrypted: leaf.Encrypt})
 	}
-	var declared []contract.Column
-	if registered != nil {
-		declared = registered.Columns
-	}
-	typed, _ := named.Typed(declared, recorded)
-	s.partitions = WithMissing(typed.Partitions, recorded)
-	s.columns = WithMissing(s.columns, s.partitions)
-	return s, nil
-}
-
-// openIfAllowed returns nil for a file that cannot be opened. It fails in its own turn.
-func (e *Eraser) openIfAllowed(ctx context.Context, d *lake.Dataset, f *lake.File) (*datafile.File, error) {
-	object, err := f.Open(ctx, e.Objects)
-	if err != nil {
-		return nil, context.Cause(ctx)
-	}
-	opened, err := datafile.Open(ctx, object, e.Keys)
-	if err != nil {
-		return nil, context.Cause(ctx)
-	}
-	return opened, e.allow(ctx, d, f, opened)
+	return e.Grant.MayErase(protection, d.Logged.Table.Columns)
 }
 
 // allow judges bad rows by the contract's columns alone, since no policy speaks of the notes.
@@ -148,7 +65,7 @@ func (e *Eraser) allow(ctx context.Context, d *lake.Dataset, f *lake.File, opene
 		return err
 	}
 	inPath, _ := partition.Read([]string{f.Name}, nil)
-	partitions := WithMissing(opened.Label.PartitionColumns(), inPath)
+	partitions := withMissing(opened.Label.PartitionColumns(), inPath)
 	protection := access.File{Leaves: opened.Leaves, Signed: opened.Footer.Signed, Registered: registered}
 	for _, p := range partitions {
 		protection.Partitions = append(protection.Partitions, access.Leaf{Path: contract.Path{p.Name}, Tags: p.Tags})
@@ -160,17 +77,37 @@ func (e *Eraser) allow(ctx context.Context, d *lake.Dataset, f *lake.File, opene
 	return e.Grant.MayErase(protection, columns)
 }
 
-// Suppressible returns what is to go on a dataset's list, or a nil column if it is never loaded.
-func (e *Eraser) Suppressible(d *lake.Dataset) (column contract.Path, texts []string, err error) {
-	s := e.shapes[d.Root]
-	if !d.IsWhole() {
-		return nil, nil, invalid("values are suppressed for a whole directory or table, and not for one file or " +
-			"one partition; name the dataset")
+// A Suppression is what is to go on one dataset's list.
+type Suppression struct {
+	Root   ports.Location
+	Column contract.Path
+	Texts  []string
+}
+
+// Suppressions leaves out a dataset that is never loaded, and one that is going to fail since it cannot be read.
+func (e *Eraser) Suppressions(datasets []*lake.Dataset) (lists []Suppression, err error) {
+	isAnyUnread := false
+	for _, d := range datasets {
+		if !d.IsWhole() {
+			return nil, invalid("values are suppressed for a whole directory or table, and not for one file or " +
+				"one partition; name the dataset")
+		}
+		s := e.shapes[d.Root]
+		isAnyUnread = isAnyUnread || d.Err != nil || len(s.unread) > 0
+		if !s.fits || d.Err != nil || (!s.isLoaded && len(s.unread) == 0) {
+			continue
+		}
+		column, texts, err := e.Subject.Values(s.columns)
+		if err != nil {
+			return nil, err
+		}
+		lists = append(lists, Suppression{d.Root, column, texts})
 	}
-	if !s.isLoaded || s.columns == nil {
-		return nil, nil, nil
+	if lists == nil && !isAnyUnread {
+		return nil, invalid("there is no dataset there whose loads could drop the values; " +
+			"name a job's target, a directory of data or a table")
 	}
-	return e.Subject.Values(s.columns)
+	return lists, nil
 }
 
 // TestsPartition reports whether erased values may be in the names of a dataset's directories.
@@ -189,6 +126,9 @@ func (e *Eraser) Revise(
 ) (*revise.Revision, error) {
 	if err := e.allow(ctx, d, f, opened); err != nil {
 		return nil, err
+	}
+	if s := e.shapes[d.Root]; !s.fits && len(s.unread) > 0 {
+		return nil, s.unread[f.At] // if only this file has the column, the survey has not prepared for it
 	}
 	found, err := e.Subject.Find(ctx, e.searchable(d, f, opened), e.Plan.Allocator)
 	e.unjudged.Add(found.Unjudged)

@@ -2,12 +2,14 @@
 package mention
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
@@ -16,9 +18,9 @@ import (
 // A Cell is source text that could not be read: a column's or, if Column is empty, a whole row's.
 type Cell struct{ Column, Text string }
 
-// Texts are values to look for in source text.
+// Texts are values to look for in source text, each as [scalar.Type.Format] has it.
 type Texts struct {
-	// Has is asked only about texts of up to Longest bytes.
+	// Has is false for a text of more than Longest bytes, or need not be asked.
 	Has     func(text string) bool
 	Longest int
 }
@@ -37,15 +39,41 @@ func NewTexts(values []string) Texts {
 // NameRow reports whether a bad row's text has one of a column's values. A string may have
 // slipped into another column's cell. A number there is more likely to be that column's own.
 func (t Texts) NameRow(cells []Cell, column contract.Path, of scalar.Type) bool {
+	spellings := t.inAnySpelling(of)
 	return slices.ContainsFunc(cells, func(c Cell) bool {
 		mayHold := c.Column == "" || c.Column == column[0] || of.Kind == scalar.String || of.Kind == scalar.UUID
-		return mayHold && t.areIn(c.Text)
+		return mayHold && spellings.areIn(c.Text)
 	})
 }
 
+// inAnySpelling also has 0007 for 7, 12.50 for 12.5, a UUID in capitals and binary in base64.
+func (t Texts) inAnySpelling(of scalar.Type) Texts {
+	const longestNumberOrTime = 100
+	if of.Kind == scalar.String {
+		return t
+	}
+	spellings := Texts{Longest: longestNumberOrTime}
+	if of.Kind == scalar.Binary {
+		spellings.Longest = base64.StdEncoding.EncodedLen(t.Longest)
+	}
+	spellings.Has = func(text string) bool {
+		if len(text) <= t.Longest && t.Has(text) {
+			return true
+		}
+		if len(text) <= 2 { // 07 is most likely a part of a date or a time
+			return false
+		}
+		v, err := of.Parse(text)
+		return err == nil && of.Holds(v) && t.Has(of.Format(v))
+	}
+	return spellings
+}
+
+// areIn tries each format's escapes by themselves, since the text does not tell which it has.
 func (t Texts) areIn(text string) bool {
-	plain := unescape(text)
-	return t.standAloneIn(text) || (plain != text && t.standAloneIn(plain))
+	text = asUTF8(text)
+	spellings := []string{strings.ReplaceAll(text, `""`, `"`), text, unescapeJSON(text)}
+	return slices.ContainsFunc(slices.Compact(spellings), t.standAloneIn)
 }
 
 // standAloneIn does not find ann@example.org in joann@example.org, nor 5 in 15 or 5.25.
@@ -81,20 +109,25 @@ func isFullStop(text string) bool {
 	return text == "." || (len(text) > 1 && text[0] == '.' && strings.ContainsRune(` ,;"`, rune(text[1])))
 }
 
-var escapes = regexp.MustCompile(`(\\u[0-9a-fA-F]{4})+|\\x[0-9a-f]{2}|\\[\\/"nrt]|""`)
+// asUTF8 takes a byte that is not UTF-8 for Latin-1. A quarantine stores a text with such a byte as a Go string.
+func asUTF8(text string) string {
+	if stored, err := strconv.Unquote(text); err == nil && !utf8.ValidString(stored) {
+		text = stored
+	}
+	var b strings.Builder
+	for at, r := range text {
+		if r == utf8.RuneError && !strings.HasPrefix(text[at:], string(utf8.RuneError)) {
+			r = rune(text[at])
+		}
+		b.WriteRune(r)
+	}
+	return b.String()
+}
 
-// unescape undoes the escapes of JSON and CSV, and those with which a quarantine stores a byte that is not UTF-8.
-// Such a byte is taken for Latin-1.
-func unescape(text string) string {
-	return escapes.ReplaceAllStringFunc(text, func(escape string) string {
-		if escape == `""` {
-			return `"`
-		}
-		if digits, isByte := strings.CutPrefix(escape, `\x`); isByte {
-			code, _ := strconv.ParseUint(digits, 16, 8) // they are two hexadecimal digits
-			return string(rune(code))
-		}
-		var plain string
+var jsonEscapes = regexp.MustCompile(`(\\u[0-9a-fA-F]{4})+|\\[\\/"bfnrt]`)
+
+func unescapeJSON(text string) string {
+	return jsonEscapes.ReplaceAllStringFunc(text, func(escape string) (plain string) {
 		_ = json.Unmarshal([]byte(`"`+escape+`"`), &plain) // each is valid JSON
 		return plain
 	})

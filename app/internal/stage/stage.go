@@ -125,7 +125,6 @@ func (s *staging) run(ctx context.Context, in *input.Input) (Output, error) {
 	if err != nil {
 		return Output{}, err
 	}
-	// An erasure makes its list before it looks for files, so one that this misses will find these.
 	return out, s.sieve.CheckCurrent(ctx)
 }
 

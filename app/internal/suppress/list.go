@@ -94,8 +94,8 @@ func (l *list) checkSecret(secret []byte) error {
 	return nil
 }
 
-// ErrNoAnswer comes with the store's error, if that did not say whether there is a list.
-var ErrNoAnswer = errors.New("looking for suppressed values")
+// errNoAnswer comes with the store's error, if that did not say whether there is a list.
+var errNoAnswer = errors.New("looking for suppressed values")
 
 // A Cache keeps the last list that was read, for the many sources of a job. It is safe for concurrent use.
 type Cache struct{ last atomic.Pointer[list] }
@@ -106,7 +106,7 @@ func (c *Cache) load(ctx context.Context, client *objects.Client, root ports.Loc
 	if errors.Is(err, ports.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNoAnswer, err)
+		return nil, fmt.Errorf("%w: %w", errNoAnswer, err)
 	}
 	if last := c.last.Load(); last != nil && last.at == o.Location && last.version == o.Version {
 		return last, nil
@@ -144,7 +144,7 @@ func (c column) isDamaged() bool {
 			return true
 		}
 	}
-	return len(c.Path) == 0 || len(c.Hashes)%hashBytes != 0
+	return len(c.Path) == 0 || len(c.Hashes) == 0 || len(c.Hashes)%hashBytes != 0
 }
 
 // Add puts values of a column on a dataset's list. Each is spelled as scalar.Type.Format has it.
@@ -161,17 +161,29 @@ func Add(
 	return err
 }
 
-func tryAdd(
-	ctx context.Context, client *objects.Client, root ports.Location, secret []byte, path contract.Path, texts []string,
-) error {
+// CheckAdd changes nothing. It refuses a list that is damaged or has another secret, as [Add] would.
+func CheckAdd(ctx context.Context, client *objects.Client, root ports.Location, secret []byte) error {
+	_, err := loadToAdd(ctx, client, root, secret)
+	return err
+}
+
+// loadToAdd returns a list that nobody else has, which may be new.
+func loadToAdd(ctx context.Context, client *objects.Client, root ports.Location, secret []byte) (*list, error) {
 	l, err := new(Cache).load(ctx, client, root)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if l == nil {
 		l = &list{Format: format, SecretCheck: checkOf(secret), at: root.Join(fileName)}
 	}
-	if err := l.checkSecret(secret); err != nil {
+	return l, l.checkSecret(secret)
+}
+
+func tryAdd(
+	ctx context.Context, client *objects.Client, root ports.Location, secret []byte, path contract.Path, texts []string,
+) error {
+	l, err := loadToAdd(ctx, client, root, secret)
+	if err != nil {
 		return err
 	}
 	before := l.count()
@@ -210,10 +222,17 @@ func (l *list) add(h *hasher, path contract.Path, texts []string) {
 		i = len(l.Columns)
 		l.Columns = append(l.Columns, column{Path: path})
 	}
-	hashes := slices.Collect(slices.Chunk(l.Columns[i].Hashes, hashBytes))
-	for _, text := range texts {
-		hashes = append(hashes, slices.Clone(h.hash(text)))
+	hashes := make([][hashBytes]byte, 0, l.Columns[i].count()+len(texts))
+	for old := range slices.Chunk(l.Columns[i].Hashes, hashBytes) {
+		hashes = append(hashes, [hashBytes]byte(old))
 	}
-	slices.SortFunc(hashes, bytes.Compare)
-	l.Columns[i].Hashes = bytes.Join(slices.CompactFunc(hashes, bytes.Equal), nil)
+	for _, text := range texts {
+		hashes = append(hashes, [hashBytes]byte(h.hash(text)))
+	}
+	slices.SortFunc(hashes, func(a, b [hashBytes]byte) int { return bytes.Compare(a[:], b[:]) })
+	joined := make([]byte, 0, len(hashes)*hashBytes)
+	for _, hash := range slices.Compact(hashes) {
+		joined = append(joined, hash[:]...)
+	}
+	l.Columns[i].Hashes = joined
 }

@@ -3,6 +3,7 @@ package suppress
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"sort"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/mention"
 	"github.com/holonomy-go/holonomy/app/internal/objects"
+	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
 	"github.com/holonomy-go/holonomy/ports"
@@ -22,15 +24,14 @@ import (
 // longestInText is the longest value that is found in the text of a bad row. The list does not tell the lengths.
 const longestInText = 256
 
-// A Sieve drops one load's suppressed rows, on one goroutine. The zero value drops none.
+// A Sieve drops one load's suppressed rows, on one goroutine.
 type Sieve struct {
+	load    Load
+	cache   *Cache
+	lists   []*list
 	columns []typedColumn
 	hasher  *hasher
-	mem     memory.Allocator
 	dropped int64
-
-	version string // of the list, or empty
-	reload  func(context.Context) (*list, error)
 }
 
 // A typedColumn has its path as the load's contract spells it.
@@ -41,37 +42,61 @@ type typedColumn struct {
 
 // A Load is what a Sieve is for.
 type Load struct {
-	Objects   *objects.Client
-	Dataset   ports.Location
+	Objects *objects.Client
+	// Target is a file or a dataset, and Roots are the directories whose lists it must keep to.
+	Target    ports.Location
+	Roots     []ports.Location
 	Contract  *contract.Contract
 	Secret    []byte
 	Allocator memory.Allocator
 }
 
-// NewSieve refuses a load that could not keep to its dataset's list. It costs one request.
-func (c *Cache) NewSieve(ctx context.Context, load Load) (*Sieve, error) {
-	s := &Sieve{mem: load.Allocator}
-	s.reload = func(ctx context.Context) (*list, error) { return c.load(ctx, load.Objects, load.Dataset) }
-	l, err := s.reload(ctx)
-	if l == nil {
-		return s, err
-	}
-	if err := l.checkSecret(load.Secret); err != nil {
+// NewSieve refuses a load that could not keep to its lists. It costs one request for each root.
+func (c *Cache) NewSieve(ctx context.Context, load Load) (s *Sieve, err error) {
+	s = &Sieve{load: load, cache: c, hasher: newHasher(load.Secret, "values")}
+	s.lists, err = s.currentLists(ctx)
+	if err != nil {
 		return nil, err
 	}
-	s.version = l.version
-	s.hasher = newHasher(load.Secret, "values")
+	for _, l := range s.lists {
+		if err := s.keepTo(l); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// currentLists passes over one outside the target that the store refuses to speak of,
+// since a write takes no permission to read or to list what is beside it.
+func (s *Sieve) currentLists(ctx context.Context) ([]*list, error) {
+	roots := s.load.Roots
+	lists := make([]*list, len(roots))
+	err := parallel.Limit(len(roots), len(roots), func(i int) (err error) {
+		lists[i], err = s.cache.load(ctx, s.load.Objects, roots[i])
+		isRefused := errors.Is(err, ports.ErrDenied) || errors.Is(err, ports.ErrInvalid)
+		if isRefused && errors.Is(err, errNoAnswer) && roots[i] != s.load.Target {
+			return nil
+		}
+		return err
+	})
+	return slices.DeleteFunc(lists, func(l *list) bool { return l == nil }), err
+}
+
+func (s *Sieve) keepTo(l *list) error {
+	if err := l.checkSecret(s.load.Secret); err != nil {
+		return err
+	}
 	for _, listed := range l.Columns {
-		found := findColumn(load.Contract.Columns, listed.Path)
+		found := findColumn(s.load.Contract.Columns, listed.Path)
 		if found == nil {
-			return nil, ports.Errorf(ports.ErrInvalid, "%s keeps out rows by their column %q, which contract %q lacks; "+
+			return ports.Errorf(ports.ErrInvalid, "%s keeps out rows by their column %q, which contract %q lacks; "+
 				"put the column back, or remove that file and let those rows in", l.at, listed.Path.String(),
-				load.Contract.Name)
+				s.load.Contract.Name)
 		}
 		found.Hashes = listed.Hashes
 		s.columns = append(s.columns, *found)
 	}
-	return s, nil
+	return nil
 }
 
 // findColumn leads through structs only, and prefers the same letter case.
@@ -101,11 +126,18 @@ func (s *Sieve) Dropped() int64 { return s.dropped }
 // IsEmpty reports whether the dataset has no list.
 func (s *Sieve) IsEmpty() bool { return len(s.columns) == 0 }
 
-// CheckCurrent fails if values have been suppressed since the Sieve was made.
+// ErrOutdated comes with [ports.ErrChanged] from [Sieve.CheckCurrent].
+var ErrOutdated = errors.New("an erasure has suppressed values during the load")
+
+// CheckCurrent fails if values have been suppressed since the Sieve was made. An erasure makes its list
+// before it searches, so one that this does not notice will find the files that have been committed by now.
 func (s *Sieve) CheckCurrent(ctx context.Context) error {
-	l, err := s.reload(ctx)
-	if l != nil && l.version != s.version {
-		return ports.Errorf(ports.ErrChanged, "values were added to %s during the load, which may hold them", l.at)
+	lists, err := s.currentLists(ctx)
+	for _, now := range lists {
+		isSame := func(then *list) bool { return then.at == now.at && then.version == now.version }
+		if !slices.ContainsFunc(s.lists, isSame) {
+			return ports.Errorf(ports.ErrChanged, "%w, which may hold them; load it again", ErrOutdated)
+		}
 	}
 	return err
 }
@@ -130,7 +162,7 @@ func (s *Sieve) Accepting(next check.Accept) check.Accept {
 		if len(kept) == 0 {
 			return nil
 		}
-		rest, err := columns.Take(s.mem, part.Schema(), part, kept)
+		rest, err := columns.Take(s.load.Allocator, part.Schema(), part, kept)
 		if err != nil {
 			return err
 		}
@@ -177,6 +209,7 @@ func (s *Sieve) isNamedIn(r check.BadRow) bool {
 	for _, f := range r.Faults {
 		cells = append(cells, mention.Cell{Column: f.Cell, Text: f.Text})
 	}
+	cells = slices.Compact(cells) // the faults of one cell share its text
 	return slices.ContainsFunc(s.columns, func(c typedColumn) bool {
 		texts := mention.Texts{Longest: longestInText, Has: func(text string) bool { return s.has(c.column, text) }}
 		return texts.NameRow(cells, c.Path, c.of)

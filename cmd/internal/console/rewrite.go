@@ -41,9 +41,14 @@ func SubjectFlags(command *cobra.Command, opts *app.EraseOptions, valuesFile *st
 	flags.StringVar(&opts.Column, "column", "", "erase the rows whose column `NAME` holds one of --values")
 	flags.StringVar(valuesFile, "values", "", "a `FILE` with one value on each line, or - for standard input")
 	flags.BoolVar(&opts.Suppress, "suppress", false, "have later loads of the dataset drop those values too")
-	command.MarkFlagsOneRequired("where", "column")
-	command.MarkFlagsMutuallyExclusive("where", "column")
-	command.MarkFlagsRequiredTogether("column", "values")
+	command.PreRunE = func(*cobra.Command, []string) error {
+		hasColumn, hasValues := opts.Column != "", *valuesFile != ""
+		if hasColumn != hasValues || hasColumn == (opts.Where != "") {
+			return ports.Errorf(ports.ErrInvalid, "say which rows go, with either --where CONDITION or "+
+				"both --column NAME and --values FILE")
+		}
+		return nil
+	}
 }
 
 // ReadValues returns the lines of a file, or of stdin for "-", or nil for "".
@@ -55,8 +60,9 @@ func ReadValues(name string, stdin io.Reader) ([]string, error) {
 		return readLines(stdin, "standard input")
 	}
 	f, err := os.Open(name)
-	if err != nil {
-		return nil, ports.Errorf(ports.ErrInvalid, "the values cannot be read: %w", err)
+	if err != nil { // the name is left out, since it may be a value that was typed in place of a file
+		return nil, ports.Errorf(ports.ErrInvalid, "--values takes a file with one value on each line, and that "+
+			"file cannot be opened: %w", errors.Unwrap(err))
 	}
 	defer func() { _ = f.Close() }()
 	return readLines(f, name)
