@@ -228,7 +228,8 @@ func TestEncryptReportsASensitivePartitionOnce(t *testing.T) {
 		}
 		report, err := e.tryEncrypt("t", underContract(secretK))
 		expectError(t, err, app.ErrFindings)
-		if len(report.Failed) != 1 || !strings.Contains(report.Failed[0].Error, "directories' names") || e.exposed() != nil {
+		if len(report.Failed) != 1 || !strings.Contains(report.Failed[0].Error, "directories' names") ||
+			e.exposed() != nil {
 			t.Errorf("got %+v", report)
 		}
 		found := e.finds("t", app.VerifyOptions{Contract: secretK}, "sensitive_partition")
@@ -262,7 +263,8 @@ func TestWhatEncryptRefusesChangesNothing(t *testing.T) {
 	}
 	refuses("absent", tagged, ports.ErrNotFound, "absent")
 	refuses("plain", app.EncryptOptions{ReplaceKeys: map[string]string{"a": "b", "b": "c"}}, ports.ErrInvalid, "both")
-	refuses("plain", app.EncryptOptions{RewriteOptions: app.RewriteOptions{Share: 2, Shares: 2}}, ports.ErrInvalid, "share")
+	pastTheLast := app.RewriteOptions{Share: 2, Shares: 2}
+	refuses("plain", app.EncryptOptions{RewriteOptions: pastTheLast}, ports.ErrInvalid, "share")
 
 	mend := e.failCalls("registry.Contract", ports.ErrUnavailable)
 	refuses("plain", tagged, ports.ErrUnavailable, "registry")
@@ -284,7 +286,8 @@ func TestADryRunWarnsThatATablesOtherWritersWillStop(t *testing.T) {
 	}
 
 	e.encrypts("t", underContract(taggedClients))
-	_, err := e.Write(t.Context(), batchOf(openClients, clientRow(4)), e.path("t"), app.WriteOptions{Contract: openClients})
+	row := batchOf(openClients, clientRow(4))
+	_, err := e.Write(t.Context(), row, e.path("t"), app.WriteOptions{Contract: openClients})
 	expectError(t, err, ports.ErrInvalid, "stops being encrypted")
 	_, err = e.RestoreTable(t.Context(), e.path("t"), 1, app.TableOptions{})
 	expectError(t, err, nil)
@@ -396,7 +399,8 @@ func TestEncryptReachesWhatKilledRunsHaveStaged(t *testing.T) {
 	e.land("d.csv", 7, -8)
 	e.intercept(func(call string) error {
 		if changesStore(call) && !strings.Contains(call, "Commit t/_holonomy/staging") &&
-			!strings.Contains(call, "Commit bad/") && !strings.Contains(call, "_probe") && !strings.Contains(call, "quar") {
+			!strings.Contains(call, "Commit bad/") && !strings.Contains(call, "_probe") &&
+			!strings.Contains(call, "quar") {
 			return ports.ErrUnavailable
 		}
 		return nil
@@ -464,7 +468,8 @@ func TestEncryptDiscardsWhatAKilledWriterLeft(t *testing.T) {
 		e := newEstate(t)
 		e.makeSparkDirectory()
 		start := func(name, text string) ports.Upload {
-			upload := must(e.store.Create(t.Context(), must(ports.ParseLocation(e.path(name), "")), ports.CreateOptions{}))
+			at := must(ports.ParseLocation(e.path(name), ""))
+			upload := must(e.store.Create(t.Context(), at, ports.CreateOptions{}))
 			must(upload.Write([]byte(strings.Repeat(text, 1<<18))))
 			t.Cleanup(func() { _ = upload.Abort() })
 			return upload
@@ -511,7 +516,8 @@ func TestSharesAddUpToTheWhole(t *testing.T) {
 	}
 	slices.SortFunc(rewritten, func(a, b app.RewrittenFile) int { return strings.Compare(a.URI, b.URI) })
 	if !slices.Equal(rewritten, whole.Rewritten) || failed != 2 || purged != 1 || e.exposed() != nil {
-		t.Errorf("the shares rewrote %+v, with %d failures and %d purges; the whole is %+v", rewritten, failed, purged, whole)
+		t.Errorf("the shares rewrote %+v, with %d failures and %d purges; the whole is %+v",
+			rewritten, failed, purged, whole)
 	}
 }
 

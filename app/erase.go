@@ -98,6 +98,10 @@ func (e *Engine) erase(
 	noteReceipt(op, columns, report)
 	warnOfOtherFiles(task.Warn, result.OtherFiles)
 	warnOfWhatIsLeft(task, datasets, opts.Suppress)
+	if len(lists) > 0 && lists[0].Root != at.Join("") {
+		task.Warn(fmt.Sprintf("each directory of data there has a list of its own, such as %s; "+
+			"a load into a new directory is not held to them", lists[0].Root))
+	}
 	e.warnOfOldVersions(op, task.Warn, datasets)
 	report.Warnings = op.warningsSoFar()
 	return report, cmp.Or(err, errOfFailures(result.Failures))

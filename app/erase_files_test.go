@@ -111,6 +111,15 @@ func TestOnlyFilesThatHoldTheRowsChange(t *testing.T) {
 	w.expectIDsLeft("d/", "2 3")
 }
 
+func TestADatasetWithSomeOfAFiltersColumnsIsNotPassedOver(t *testing.T) {
+	w := newErasableWorld(t)
+	w.put("all/f", users, userRows)
+	w.put("some/f", parseContract(`{"name": "id", "type": "int64"}`), `{"id": 1}`)
+	_, err := w.erase("", app.EraseOptions{Where: "email = 'a@example.com' OR id = 1"})
+	expectError(t, err, ports.ErrInvalid, "one column at a time")
+	w.expectIDsLeft("all/", "1 2")
+}
+
 func TestErasuresThatAreRefused(t *testing.T) {
 	w := newErasableWorld(t)
 	w.put("d/f", people, `{"id": 1, "email": "marker", "salary": 10}`)

@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"strings"
 	"sync"
@@ -103,7 +104,9 @@ func TestAnErasureDuringACommitIsNoticed(t *testing.T) {
 			w.t.Fatal(err)
 		}
 		result, err := writer.Commit()
-		expectError(w.t, err, ports.ErrChanged, "erase them again")
+		if err == nil || !strings.Contains(err.Error(), "erase them again") || errors.Is(err, ports.ErrChanged) {
+			w.t.Errorf("got %v, want an error that invites no second write", err)
+		}
 		if result == nil {
 			w.t.Error("there is no result, though the rows are written")
 		}
@@ -130,6 +133,31 @@ func TestAWriterWhoMayNotListKeepsToTheList(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 	w.put("elsewhere/f.parquet", users, userRows)
+	if !w.warned("does not say whether this dataset suppresses") {
+		t.Errorf("the warnings are\n%s", &w.warnings)
+	}
+}
+
+func TestAListReachesADirectoryBelowAPartition(t *testing.T) {
+	w := newErasableWorld(t)
+	w.put("t/env=prod/orders/1.parquet", users, userRows)
+	w.expectErased("t", ofFirstUserForGood, 1)
+	if result := w.put("t/env=prod/orders/2.parquet", users, userRows); result.RowsSuppressed != 1 {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestListsBelowTheNamedDirectoryAreWarnedOf(t *testing.T) {
+	w := newErasableWorld(t)
+	w.put("t/2026/09/f.parquet", users, userRows)
+	w.expectErased("t/2026/09", ofFirstUserForGood, 1)
+	if w.warned("a new directory") {
+		t.Errorf("the warnings are\n%s", &w.warnings)
+	}
+	w.expectErased("t", ofFirstUserForGood, 0)
+	if !w.warned("a new directory") {
+		t.Errorf("the warnings are\n%s", &w.warnings)
+	}
 }
 
 func TestSuppressionOutlastsAChangeOfType(t *testing.T) {

@@ -162,8 +162,9 @@ func errOfFailures(failures []revise.Failure) error {
 		return nil
 	}
 	slices.SortStableFunc(failures, func(a, b revise.Failure) int { return cmp.Compare(a.At.Path, b.At.Path) })
-	worst := max(0, slices.IndexFunc(failures, func(f revise.Failure) bool { return errors.Is(f.Err, ports.ErrCorrupt) }))
-	return ports.Errorf(failures[worst].Err, "the work is not complete: %d of the files or datasets failed", len(failures))
+	isDamage := func(f revise.Failure) bool { return errors.Is(f.Err, ports.ErrCorrupt) }
+	worst := failures[max(0, slices.IndexFunc(failures, isDamage))]
+	return ports.Errorf(worst.Err, "the work is not complete: %d of the files or datasets failed", len(failures))
 }
 
 func warnOfOtherFiles(warn func(string), others []ports.Location) {

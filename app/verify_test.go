@@ -164,7 +164,8 @@ func TestVerifyPassesNothingThatItHasNotSeen(t *testing.T) {
 	e.land("a.csv", 1)
 	e.ok(os.Mkdir(e.path("empty"), 0o700))
 	for _, name := range []string{"absent", "empty", "in"} {
-		expectError(t, errorOf(e.Verify(t.Context(), e.path(name), app.VerifyOptions{})), ports.ErrNotFound, "no Parquet")
+		_, err := e.Verify(t.Context(), e.path(name), app.VerifyOptions{})
+		expectError(t, err, ports.ErrNotFound, "no Parquet")
 	}
 
 	e.job.Contract = keyedClients

@@ -213,8 +213,8 @@ func (e *Engine) planWrite(op *operation, at ports.Location, typed string, opts 
 		Bound: ports.KeyContext{Identity: op.caller.Name, Purpose: op.caller.Purpose, Dataset: found.Contract.Name},
 	}
 	sieve, err := e.suppressed.NewSieve(op.ctx, suppress.Load{
-		Objects: op.objects, Target: at, Roots: lake.RootsOf(at), Contract: found.Contract,
-		Secret: e.config.HashSecret, Allocator: e.config.Allocator,
+		Objects: op.objects, Target: at, Roots: lake.PossibleRootsOf(at), Contract: found.Contract,
+		Secret: e.config.HashSecret, Allocator: e.config.Allocator, Warn: op.warnOnce,
 	})
 	if err != nil {
 		return nil, err

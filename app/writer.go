@@ -176,12 +176,12 @@ func (w *writing) run(file output, plan *writePlan) {
 // checkNotOvertaken follows the commit, during which an erasure may have searched the dataset and missed the rows.
 func (w *writing) checkNotOvertaken() error {
 	err := parallel.Try(func() error { return w.sieve.CheckCurrent(w.op.ctx) })
-	if errors.Is(err, suppress.ErrOutdated) {
-		return ports.Errorf(ports.ErrChanged, "the rows are written, but may hold values that an erasure suppressed "+
-			"at that moment; erase them again")
+	if errors.Is(err, suppress.ErrOutdated) { // not ErrChanged, on which a caller would write the rows again
+		return errors.New("the rows are written, but may hold values that an erasure suppressed at that moment; " +
+			"erase them again")
 	}
 	if err != nil {
-		w.op.warn(fmt.Sprintf("the rows are written, but there is no telling whether an erasure began meanwhile: %v", err))
+		w.op.warn(fmt.Sprintf("the rows are written, but an erasure may have begun meanwhile: %v", err))
 	}
 	return nil
 }

@@ -9,8 +9,13 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// Capabilities announces the optional interfaces that the store has.
-func (s storageServer) Capabilities(context.Context, *proto.Empty) (*proto.CapabilityList, error) {
+type capabilityServer struct {
+	proto.UnimplementedStorageCapabilitiesServer
+	port func() (ports.ObjectStore, error)
+}
+
+// Announce names the optional interfaces that the store has.
+func (s capabilityServer) Announce(context.Context, *proto.Empty) (*proto.CapabilityList, error) {
 	store, err := s.port()
 	if err != nil {
 		return nil, err
@@ -25,7 +30,7 @@ func (s storageServer) Capabilities(context.Context, *proto.Empty) (*proto.Capab
 	return &proto.CapabilityList{Names: names}, nil
 }
 
-func (s storageServer) KeepsOldVersions(ctx context.Context, at *proto.Location) (*proto.OldVersions, error) {
+func (s capabilityServer) KeepsOldVersions(ctx context.Context, at *proto.Location) (*proto.OldVersions, error) {
 	store, err := s.port()
 	if err != nil {
 		return nil, err

@@ -46,7 +46,9 @@ func (s *server) register(g *grpc.Server) {
 		proto.RegisterKMSServer(g, kmsServer{port: lazily(s, s.plugin.KMS)})
 	}
 	if s.plugin.Storage != nil {
-		proto.RegisterStorageServer(g, storageServer{port: lazily(s, s.plugin.Storage), life: s.life, uploads: &s.uploads})
+		store := lazily(s, s.plugin.Storage)
+		proto.RegisterStorageServer(g, storageServer{port: store, life: s.life, uploads: &s.uploads})
+		proto.RegisterStorageCapabilitiesServer(g, capabilityServer{port: store})
 	}
 	if s.plugin.Registry != nil {
 		proto.RegisterRegistryServer(g, registryServer{port: lazily(s, s.plugin.Registry)})

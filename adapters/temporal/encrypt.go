@@ -37,8 +37,9 @@ func Encrypt(
 	}
 	input := encryptRun{d, name(uri), opts}
 	if size := encodedSize(input); size*d.Shares > atOnceBytes {
-		return nil, ports.Errorf(ports.ErrInvalid, "the contract takes %d KiB, which is too much to send to %d shares; "+
-			"ask for fewer, or publish it to the registry and leave it out", size>>10, d.Shares)
+		return nil, ports.Errorf(ports.ErrInvalid,
+			"the contract takes %d KiB, which is too much to send to %d shares; "+
+				"ask for fewer, or publish it to the registry and leave it out", size>>10, d.Shares)
 	}
 	execution, err := start(ctx, c, encryptName, input, submit)
 	if err != nil {

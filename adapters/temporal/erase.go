@@ -93,7 +93,8 @@ func (a *activities) eraseShare(ctx context.Context, holderID string, s share) (
 		secret, err := a.fetch(ctx, holderID)
 		if err != nil {
 			return nil, ports.Errorf(ports.ErrUnavailable,
-				"the submitter, which alone knows what to erase, did not answer: %v; keep it running until the end", err)
+				"the submitter, which alone knows what to erase, did not answer: %v; keep it running until the end",
+				err)
 		}
 		var e erasure
 		if err := gob.NewDecoder(bytes.NewReader(secret)).Decode(&e); err != nil {

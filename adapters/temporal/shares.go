@@ -105,10 +105,11 @@ func endOf(results []shareResult) (*app.RewriteReport, error) {
 		return total, nil
 	}
 	text := worst.Error
-	if worst.Report != nil {
-		text = fmt.Sprintf("the work is not complete: %d of the files or datasets failed", total.FilesFailed)
-	} else if total != nil {
+	switch {
+	case worst.Report == nil && total != nil:
 		text = "the work is not complete, and the report lacks a part of the files: " + text
+	case worst.Report != nil && worst.Report.FilesFailed > 0:
+		text = fmt.Sprintf("the work is not complete: %d of the files or datasets failed", total.FilesFailed)
 	}
 	return nil, sdk.NewNonRetryableApplicationError(text, worst.Kind, nil, total, worst.Remedies)
 }

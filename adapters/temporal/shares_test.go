@@ -127,7 +127,8 @@ func TestAWorkerRewritesOnlyWhatItAllows(t *testing.T) {
 		if !errors.Is(err, ports.ErrInvalid) || !slices.Contains(remedy.Of(err).List(), remedy.AllowDir) {
 			t.Errorf("with only %s allowed: got %v", allowed, err)
 		}
-		if text := fmt.Sprint(report, err); !strings.Contains(text, dir+refused) || (report != nil && report.RowsErased > 0) {
+		text := fmt.Sprint(report, err)
+		if !strings.Contains(text, dir+refused) || (report != nil && report.RowsErased > 0) {
 			t.Errorf("with only %s allowed: got %s", allowed, text)
 		}
 	}

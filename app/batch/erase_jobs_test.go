@@ -155,6 +155,17 @@ func TestABadRowIsJudgedByWhatCouldBeRead(t *testing.T) {
 	}
 }
 
+func TestABadRowThatMayNotMeetTheWholeFilterStays(t *testing.T) {
+	s := newErasureSite(t, "")
+	s.deliver("a.csv", "1,x,a,extra")
+	s.succeeds()
+	s.erases(app.EraseOptions{Where: "k = 'x' AND id > 5"}, 0)
+	s.isLeftWith("", "2")
+	if !s.said.has("whether they meet the filter: 1;") {
+		t.Errorf("the warnings are\n%s", &s.said.text)
+	}
+}
+
 func TestErasingWhatKilledRunsLeft(t *testing.T) {
 	for name, c := range map[string]struct {
 		table string
@@ -184,7 +195,8 @@ func TestErasingByAPartition(t *testing.T) {
 		s.deliver("a.csv", "1,secret,ANN", "2,x,bob@example.org", ",secret,ANN", "3,,")
 		s.succeeds()
 		s.deliver("b.csv", "4,secret,ANN", "5,x,")
-		_, _ = s.dyingAt(func(call storeCall) bool { return call.makesVersion() || callOf("Commit", "/1.json")(call) }).run()
+		records := func(call storeCall) bool { return call.makesVersion() || callOf("Commit", "/1.json")(call) }
+		_, _ = s.dyingAt(records).run()
 		must(s.erase(app.EraseOptions{Where: "k = 'secret'", Suppress: true}))
 		s.hasForgottenAnn()
 		if s.said.has("secret") || !s.said.has("k=***/") || !s.said.has("stay in the names of directories") {

@@ -22,7 +22,9 @@ func (c *cli) submitCommand() *cobra.Command {
 those of 'holonomy run'. If this command is interrupted, the run goes on.`,
 		Example: "  holonomy-temporal submit jobs.yaml --json > summary.json",
 		Args:    console.Takes("JOBFILE"),
-		RunE:    s.run(func(command *cobra.Command, args []string) error { return s.submitJobs(command.Context(), args[0]) }),
+		RunE: s.run(func(command *cobra.Command, args []string) error {
+			return s.submitJobs(command.Context(), args[0])
+		}),
 	}
 	s.flags(command)
 	return command

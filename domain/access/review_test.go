@@ -58,15 +58,19 @@ func TestReview(t *testing.T) {
 	}{
 		"an open file":        {stored("id"), Rules{Contract: contractOf("id")}, "", "- /"},
 		"a file that is done": {stored("id", tagged), Rules{Contract: contractOf("id", tagged)}, "", "- main / footer"},
-		"a new tag":           {foreign, Rules{Contract: contractOf("id", tagged)}, "plaintext email", "- main / footer"},
+		"a new tag": {
+			foreign, Rules{Contract: contractOf("id", tagged)}, "plaintext email", "- main / footer",
+		},
 		"a name in another letter case": {
 			stored("ID", "EMAIL"), Rules{Contract: contractOf("id", keyed)}, "plaintext EMAIL", "- mail / footer",
 		},
-		"no contract":          {foreign, Rules{}, "no_contract", "- - /"},
-		"an unknown column":    {foreign, Rules{Contract: contractOf("id")}, "unknown_column email", "- - /"},
-		"an unknown secret":    {stored("id", keyed), Rules{Contract: contractOf("id")}, "", "- mail / footer"},
-		"a tag that has gone":  {stored(keyed), Rules{Contract: contractOf("email")}, "", "mail / footer"},
-		"a contract's new key": {stored(tagged), Rules{Contract: contractOf(keyed)}, "wrong_key email", "mail / footer"},
+		"no contract":         {foreign, Rules{}, "no_contract", "- - /"},
+		"an unknown column":   {foreign, Rules{Contract: contractOf("id")}, "unknown_column email", "- - /"},
+		"an unknown secret":   {stored("id", keyed), Rules{Contract: contractOf("id")}, "", "- mail / footer"},
+		"a tag that has gone": {stored(keyed), Rules{Contract: contractOf("email")}, "", "mail / footer"},
+		"a contract's new key": {
+			stored(tagged), Rules{Contract: contractOf(keyed)}, "wrong_key email", "mail / footer",
+		},
 		"a policy's key, by the file's own tag": {
 			stored(tagged), Rules{Policy: byTag}, "wrong_key email", "people / footer",
 		},

@@ -12,7 +12,7 @@ import (
 
 // require fails with [errors.ErrUnsupported] unless the call's process announces the capability.
 func (c *call) require(capability, doing string) error {
-	announced, err := unary(c, proto.NewStorageClient(c.conn).Capabilities, &proto.Empty{})
+	announced, err := unary(c, proto.NewStorageCapabilitiesClient(c.conn).Announce, &proto.Empty{})
 	if err != nil && !errors.Is(err, errors.ErrUnsupported) { // which is an older plugin's answer
 		return err
 	}
@@ -37,11 +37,11 @@ func (s storage) CreateReplacement(ctx context.Context, at ports.Location, versi
 }
 
 func (s storage) KeepsOldVersions(ctx context.Context, at ports.Location) (keeps bool, err error) {
-	err = s.with(ctx, func(c *call, client proto.StorageClient) error {
+	err = s.do(ctx, link.Storage, func(c *call) error {
 		if err := c.require(link.OldVersions, "tell whether old versions are kept"); err != nil {
 			return err
 		}
-		answer, err := unary(c, client.KeepsOldVersions, link.FromLocation(at))
+		answer, err := unary(c, proto.NewStorageCapabilitiesClient(c.conn).KeepsOldVersions, link.FromLocation(at))
 		keeps = answer.GetKept()
 		return err
 	})

@@ -22,7 +22,8 @@ func (versionedStore) KeepsOldVersions(_ context.Context, at ports.Location) (bo
 
 func TestCapabilitiesCrossTheLink(t *testing.T) {
 	store := open(t, options("capable", t.TempDir())).Storage()
-	for _, c := range contract.Storage(contract.StorageFixture{Store: store, Dir: location(t.TempDir()), NoService: true}) {
+	fixture := contract.StorageFixture{Store: store, Dir: location(t.TempDir()), NoService: true}
+	for _, c := range contract.Storage(fixture) {
 		if !strings.Contains(c.Name, "replace") {
 			continue
 		}

@@ -1351,7 +1351,7 @@ const file_plugins_proto_plugin_proto_rawDesc = "" +
 	"\x06Attach\x12\x1c.holonomy.plugin.v1.Settings\x1a\x19.holonomy.plugin.v1.Empty0\x012\x94\x01\n" +
 	"\x03KMS\x12G\n" +
 	"\x04Wrap\x12\x1f.holonomy.plugin.v1.WrapRequest\x1a\x1e.holonomy.plugin.v1.WrappedKey\x12D\n" +
-	"\x06Unwrap\x12!.holonomy.plugin.v1.UnwrapRequest\x1a\x17.holonomy.plugin.v1.Key2\xaf\x06\n" +
+	"\x06Unwrap\x12!.holonomy.plugin.v1.UnwrapRequest\x1a\x17.holonomy.plugin.v1.Key2\x8d\x05\n" +
 	"\aStorage\x12G\n" +
 	"\x06Upload\x12\x1e.holonomy.plugin.v1.UploadStep\x1a\x19.holonomy.plugin.v1.Empty(\x010\x01\x12@\n" +
 	"\x05Abort\x12\x1c.holonomy.plugin.v1.UploadID\x1a\x19.holonomy.plugin.v1.Empty\x12L\n" +
@@ -1361,8 +1361,9 @@ const file_plugins_proto_plugin_proto_rawDesc = "" +
 	"\x04Move\x12\x1f.holonomy.plugin.v1.MoveRequest\x1a\x19.holonomy.plugin.v1.Empty\x12A\n" +
 	"\x06Delete\x12\x1c.holonomy.plugin.v1.Location\x1a\x19.holonomy.plugin.v1.Empty\x12L\n" +
 	"\x0eListUnfinished\x12\x1c.holonomy.plugin.v1.Location\x1a\x1a.holonomy.plugin.v1.Object0\x01\x12@\n" +
-	"\aDiscard\x12\x1a.holonomy.plugin.v1.Object\x1a\x19.holonomy.plugin.v1.Empty\x12M\n" +
-	"\fCapabilities\x12\x19.holonomy.plugin.v1.Empty\x1a\".holonomy.plugin.v1.CapabilityList\x12Q\n" +
+	"\aDiscard\x12\x1a.holonomy.plugin.v1.Object\x1a\x19.holonomy.plugin.v1.Empty2\xb3\x01\n" +
+	"\x13StorageCapabilities\x12I\n" +
+	"\bAnnounce\x12\x19.holonomy.plugin.v1.Empty\x1a\".holonomy.plugin.v1.CapabilityList\x12Q\n" +
 	"\x10KeepsOldVersions\x12\x1c.holonomy.plugin.v1.Location\x1a\x1f.holonomy.plugin.v1.OldVersions2\x9b\x01\n" +
 	"\bRegistry\x12D\n" +
 	"\x03Get\x12 .holonomy.plugin.v1.DocumentName\x1a\x19.holonomy.plugin.v1.Chunk0\x01\x12I\n" +
@@ -1435,8 +1436,8 @@ var file_plugins_proto_plugin_proto_depIdxs = []int32{
 	10, // 25: holonomy.plugin.v1.Storage.Delete:input_type -> holonomy.plugin.v1.Location
 	10, // 26: holonomy.plugin.v1.Storage.ListUnfinished:input_type -> holonomy.plugin.v1.Location
 	11, // 27: holonomy.plugin.v1.Storage.Discard:input_type -> holonomy.plugin.v1.Object
-	0,  // 28: holonomy.plugin.v1.Storage.Capabilities:input_type -> holonomy.plugin.v1.Empty
-	10, // 29: holonomy.plugin.v1.Storage.KeepsOldVersions:input_type -> holonomy.plugin.v1.Location
+	0,  // 28: holonomy.plugin.v1.StorageCapabilities.Announce:input_type -> holonomy.plugin.v1.Empty
+	10, // 29: holonomy.plugin.v1.StorageCapabilities.KeepsOldVersions:input_type -> holonomy.plugin.v1.Location
 	18, // 30: holonomy.plugin.v1.Registry.Get:input_type -> holonomy.plugin.v1.DocumentName
 	19, // 31: holonomy.plugin.v1.Registry.Publish:input_type -> holonomy.plugin.v1.DocumentChunk
 	1,  // 32: holonomy.plugin.v1.Plugin.Describe:output_type -> holonomy.plugin.v1.Description
@@ -1452,8 +1453,8 @@ var file_plugins_proto_plugin_proto_depIdxs = []int32{
 	0,  // 42: holonomy.plugin.v1.Storage.Delete:output_type -> holonomy.plugin.v1.Empty
 	11, // 43: holonomy.plugin.v1.Storage.ListUnfinished:output_type -> holonomy.plugin.v1.Object
 	0,  // 44: holonomy.plugin.v1.Storage.Discard:output_type -> holonomy.plugin.v1.Empty
-	8,  // 45: holonomy.plugin.v1.Storage.Capabilities:output_type -> holonomy.plugin.v1.CapabilityList
-	9,  // 46: holonomy.plugin.v1.Storage.KeepsOldVersions:output_type -> holonomy.plugin.v1.OldVersions
+	8,  // 45: holonomy.plugin.v1.StorageCapabilities.Announce:output_type -> holonomy.plugin.v1.CapabilityList
+	9,  // 46: holonomy.plugin.v1.StorageCapabilities.KeepsOldVersions:output_type -> holonomy.plugin.v1.OldVersions
 	16, // 47: holonomy.plugin.v1.Registry.Get:output_type -> holonomy.plugin.v1.Chunk
 	0,  // 48: holonomy.plugin.v1.Registry.Publish:output_type -> holonomy.plugin.v1.Empty
 	32, // [32:49] is the sub-list for method output_type
@@ -1486,7 +1487,7 @@ func file_plugins_proto_plugin_proto_init() {
 			NumEnums:      0,
 			NumMessages:   23,
 			NumExtensions: 0,
-			NumServices:   4,
+			NumServices:   5,
 		},
 		GoTypes:           file_plugins_proto_plugin_proto_goTypes,
 		DependencyIndexes: file_plugins_proto_plugin_proto_depIdxs,

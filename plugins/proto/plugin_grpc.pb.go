@@ -334,17 +334,15 @@ var KMS_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Storage_Upload_FullMethodName           = "/holonomy.plugin.v1.Storage/Upload"
-	Storage_Abort_FullMethodName            = "/holonomy.plugin.v1.Storage/Abort"
-	Storage_ReadTail_FullMethodName         = "/holonomy.plugin.v1.Storage/ReadTail"
-	Storage_ReadRange_FullMethodName        = "/holonomy.plugin.v1.Storage/ReadRange"
-	Storage_List_FullMethodName             = "/holonomy.plugin.v1.Storage/List"
-	Storage_Move_FullMethodName             = "/holonomy.plugin.v1.Storage/Move"
-	Storage_Delete_FullMethodName           = "/holonomy.plugin.v1.Storage/Delete"
-	Storage_ListUnfinished_FullMethodName   = "/holonomy.plugin.v1.Storage/ListUnfinished"
-	Storage_Discard_FullMethodName          = "/holonomy.plugin.v1.Storage/Discard"
-	Storage_Capabilities_FullMethodName     = "/holonomy.plugin.v1.Storage/Capabilities"
-	Storage_KeepsOldVersions_FullMethodName = "/holonomy.plugin.v1.Storage/KeepsOldVersions"
+	Storage_Upload_FullMethodName         = "/holonomy.plugin.v1.Storage/Upload"
+	Storage_Abort_FullMethodName          = "/holonomy.plugin.v1.Storage/Abort"
+	Storage_ReadTail_FullMethodName       = "/holonomy.plugin.v1.Storage/ReadTail"
+	Storage_ReadRange_FullMethodName      = "/holonomy.plugin.v1.Storage/ReadRange"
+	Storage_List_FullMethodName           = "/holonomy.plugin.v1.Storage/List"
+	Storage_Move_FullMethodName           = "/holonomy.plugin.v1.Storage/Move"
+	Storage_Delete_FullMethodName         = "/holonomy.plugin.v1.Storage/Delete"
+	Storage_ListUnfinished_FullMethodName = "/holonomy.plugin.v1.Storage/ListUnfinished"
+	Storage_Discard_FullMethodName        = "/holonomy.plugin.v1.Storage/Discard"
 )
 
 // StorageClient is the client API for Storage service.
@@ -366,10 +364,6 @@ type StorageClient interface {
 	Delete(ctx context.Context, in *Location, opts ...grpc.CallOption) (*Empty, error)
 	ListUnfinished(ctx context.Context, in *Location, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Object], error)
 	Discard(ctx context.Context, in *Object, opts ...grpc.CallOption) (*Empty, error)
-	// Capabilities announces what only some stores can do. A plugin without this
-	// call announces nothing. The host uses nothing that is not announced.
-	Capabilities(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*CapabilityList, error)
-	KeepsOldVersions(ctx context.Context, in *Location, opts ...grpc.CallOption) (*OldVersions, error)
 }
 
 type storageClient struct {
@@ -509,26 +503,6 @@ func (c *storageClient) Discard(ctx context.Context, in *Object, opts ...grpc.Ca
 	return out, nil
 }
 
-func (c *storageClient) Capabilities(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*CapabilityList, error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(CapabilityList)
-	err := c.cc.Invoke(ctx, Storage_Capabilities_FullMethodName, in, out, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
-func (c *storageClient) KeepsOldVersions(ctx context.Context, in *Location, opts ...grpc.CallOption) (*OldVersions, error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(OldVersions)
-	err := c.cc.Invoke(ctx, Storage_KeepsOldVersions_FullMethodName, in, out, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
 // StorageServer is the server API for Storage service.
 // All implementations must embed UnimplementedStorageServer
 // for forward compatibility.
@@ -548,10 +522,6 @@ type StorageServer interface {
 	Delete(context.Context, *Location) (*Empty, error)
 	ListUnfinished(*Location, grpc.ServerStreamingServer[Object]) error
 	Discard(context.Context, *Object) (*Empty, error)
-	// Capabilities announces what only some stores can do. A plugin without this
-	// call announces nothing. The host uses nothing that is not announced.
-	Capabilities(context.Context, *Empty) (*CapabilityList, error)
-	KeepsOldVersions(context.Context, *Location) (*OldVersions, error)
 	mustEmbedUnimplementedStorageServer()
 }
 
@@ -588,12 +558,6 @@ func (UnimplementedStorageServer) ListUnfinished(*Location, grpc.ServerStreaming
 }
 func (UnimplementedStorageServer) Discard(context.Context, *Object) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Discard not implemented")
-}
-func (UnimplementedStorageServer) Capabilities(context.Context, *Empty) (*CapabilityList, error) {
-	return nil, status.Error(codes.Unimplemented, "method Capabilities not implemented")
-}
-func (UnimplementedStorageServer) KeepsOldVersions(context.Context, *Location) (*OldVersions, error) {
-	return nil, status.Error(codes.Unimplemented, "method KeepsOldVersions not implemented")
 }
 func (UnimplementedStorageServer) mustEmbedUnimplementedStorageServer() {}
 func (UnimplementedStorageServer) testEmbeddedByValue()                 {}
@@ -739,42 +703,6 @@ func _Storage_Discard_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Storage_Capabilities_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Empty)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(StorageServer).Capabilities(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: Storage_Capabilities_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(StorageServer).Capabilities(ctx, req.(*Empty))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
-func _Storage_KeepsOldVersions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Location)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(StorageServer).KeepsOldVersions(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: Storage_KeepsOldVersions_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(StorageServer).KeepsOldVersions(ctx, req.(*Location))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
 // Storage_ServiceDesc is the grpc.ServiceDesc for Storage service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -797,14 +725,6 @@ var Storage_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Discard",
 			Handler:    _Storage_Discard_Handler,
-		},
-		{
-			MethodName: "Capabilities",
-			Handler:    _Storage_Capabilities_Handler,
-		},
-		{
-			MethodName: "KeepsOldVersions",
-			Handler:    _Storage_KeepsOldVersions_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -835,6 +755,154 @@ var Storage_ServiceDesc = grpc.ServiceDesc{
 			ServerStreams: true,
 		},
 	},
+	Metadata: "plugins/proto/plugin.proto",
+}
+
+const (
+	StorageCapabilities_Announce_FullMethodName         = "/holonomy.plugin.v1.StorageCapabilities/Announce"
+	StorageCapabilities_KeepsOldVersions_FullMethodName = "/holonomy.plugin.v1.StorageCapabilities/KeepsOldVersions"
+)
+
+// StorageCapabilitiesClient is the client API for StorageCapabilities service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// StorageCapabilities is what only some stores can do. It is a service of its own
+// so that the generated StorageClient, which programs may implement, does not grow.
+type StorageCapabilitiesClient interface {
+	// A plugin without this service announces nothing. The host uses nothing that is not announced.
+	Announce(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*CapabilityList, error)
+	KeepsOldVersions(ctx context.Context, in *Location, opts ...grpc.CallOption) (*OldVersions, error)
+}
+
+type storageCapabilitiesClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewStorageCapabilitiesClient(cc grpc.ClientConnInterface) StorageCapabilitiesClient {
+	return &storageCapabilitiesClient{cc}
+}
+
+func (c *storageCapabilitiesClient) Announce(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*CapabilityList, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CapabilityList)
+	err := c.cc.Invoke(ctx, StorageCapabilities_Announce_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *storageCapabilitiesClient) KeepsOldVersions(ctx context.Context, in *Location, opts ...grpc.CallOption) (*OldVersions, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OldVersions)
+	err := c.cc.Invoke(ctx, StorageCapabilities_KeepsOldVersions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// StorageCapabilitiesServer is the server API for StorageCapabilities service.
+// All implementations must embed UnimplementedStorageCapabilitiesServer
+// for forward compatibility.
+//
+// StorageCapabilities is what only some stores can do. It is a service of its own
+// so that the generated StorageClient, which programs may implement, does not grow.
+type StorageCapabilitiesServer interface {
+	// A plugin without this service announces nothing. The host uses nothing that is not announced.
+	Announce(context.Context, *Empty) (*CapabilityList, error)
+	KeepsOldVersions(context.Context, *Location) (*OldVersions, error)
+	mustEmbedUnimplementedStorageCapabilitiesServer()
+}
+
+// UnimplementedStorageCapabilitiesServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedStorageCapabilitiesServer struct{}
+
+func (UnimplementedStorageCapabilitiesServer) Announce(context.Context, *Empty) (*CapabilityList, error) {
+	return nil, status.Error(codes.Unimplemented, "method Announce not implemented")
+}
+func (UnimplementedStorageCapabilitiesServer) KeepsOldVersions(context.Context, *Location) (*OldVersions, error) {
+	return nil, status.Error(codes.Unimplemented, "method KeepsOldVersions not implemented")
+}
+func (UnimplementedStorageCapabilitiesServer) mustEmbedUnimplementedStorageCapabilitiesServer() {}
+func (UnimplementedStorageCapabilitiesServer) testEmbeddedByValue()                             {}
+
+// UnsafeStorageCapabilitiesServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to StorageCapabilitiesServer will
+// result in compilation errors.
+type UnsafeStorageCapabilitiesServer interface {
+	mustEmbedUnimplementedStorageCapabilitiesServer()
+}
+
+func RegisterStorageCapabilitiesServer(s grpc.ServiceRegistrar, srv StorageCapabilitiesServer) {
+	// If the following call panics, it indicates UnimplementedStorageCapabilitiesServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&StorageCapabilities_ServiceDesc, srv)
+}
+
+func _StorageCapabilities_Announce_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StorageCapabilitiesServer).Announce(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StorageCapabilities_Announce_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StorageCapabilitiesServer).Announce(ctx, req.(*Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _StorageCapabilities_KeepsOldVersions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Location)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StorageCapabilitiesServer).KeepsOldVersions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StorageCapabilities_KeepsOldVersions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StorageCapabilitiesServer).KeepsOldVersions(ctx, req.(*Location))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// StorageCapabilities_ServiceDesc is the grpc.ServiceDesc for StorageCapabilities service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var StorageCapabilities_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "holonomy.plugin.v1.StorageCapabilities",
+	HandlerType: (*StorageCapabilitiesServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Announce",
+			Handler:    _StorageCapabilities_Announce_Handler,
+		},
+		{
+			MethodName: "KeepsOldVersions",
+			Handler:    _StorageCapabilities_KeepsOldVersions_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
 	Metadata: "plugins/proto/plugin.proto",
 }
 

@@ -281,7 +281,8 @@ func TestADoneContextStopsEveryCall(t *testing.T) {
 
 func TestErrorsNameTheTargetAndHaveAKind(t *testing.T) {
 	s := newSandbox(t)
-	err := failure("writing", "out.parquet", &fs.PathError{Op: "open", Path: filepath.Join("d", newTemporaryName(temporaryPrefix)), Err: fs.ErrPermission})
+	temporary := filepath.Join("d", newTemporaryName(temporaryPrefix))
+	err := failure("writing", "out.parquet", &fs.PathError{Op: "open", Path: temporary, Err: fs.ErrPermission})
 	s.is(err, ports.ErrDenied)
 	if want := "writing out.parquet: permission denied"; err.Error() != want {
 		t.Errorf("got %q, want %q", err, want)

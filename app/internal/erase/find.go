@@ -147,9 +147,9 @@ func (s *search) batch(ctx context.Context, decoded arrow.RecordBatch) error {
 		switch {
 		case v == unknown:
 			s.found.Unjudged++
-		case v >= yes && last >= 0 && s.found.Rows[last].End == s.row:
+		case v == yes && last >= 0 && s.found.Rows[last].End == s.row:
 			s.found.Rows[last].End++
-		case v >= yes:
+		case v == yes:
 			s.found.Rows = append(s.found.Rows, parquet.Range{Start: s.row, End: s.row + 1})
 		}
 		s.row++

@@ -25,8 +25,6 @@ const (
 	no verdict = iota
 	unknown
 	yes
-	// named means that the text has one of the values, which outweighs what else is unknown.
-	named
 )
 
 // A matcher is a subject, compiled for some types.
@@ -101,12 +99,7 @@ func (t *test) judge(ctx context.Context, batch arrow.RecordBatch, notes *notes)
 
 func either(a, b verdict) verdict { return max(a, b) }
 
-func both(a, b verdict) verdict {
-	if min(a, b) != no && max(a, b) == named {
-		return named
-	}
-	return min(a, b)
-}
+func both(a, b verdict) verdict { return min(a, b) }
 
 func (t *test) judgeColumn(ctx context.Context, batch arrow.RecordBatch, notes *notes) []verdict {
 	verdicts := make([]verdict, batch.NumRows())
@@ -129,7 +122,7 @@ func (t *test) judgeColumn(ctx context.Context, batch arrow.RecordBatch, notes *
 func (t *test) judgeNotes(cells []mention.Cell, typed verdict, isNull bool) verdict {
 	namesValues := t.Op == filter.In && !t.Negated
 	if namesValues && t.texts().NameRow(cells, t.Column, t.Type) {
-		return named
+		return yes
 	}
 	isUnread := isNull && slices.ContainsFunc(cells, func(c mention.Cell) bool {
 		return c.Column == "" || c.Column == t.Column[0]

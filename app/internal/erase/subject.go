@@ -72,6 +72,15 @@ func (s *Subject) Missing(columns []contract.Column) string {
 	return s.column
 }
 
+// TestsAny reports whether a filter tests one of these columns, though it may test others too.
+func (s *Subject) TestsAny(columns []contract.Column) bool {
+	if s.where == nil {
+		return s.Missing(columns) == ""
+	}
+	known := s.where.Relax(columns)
+	return slices.ContainsFunc(columns, func(c contract.Column) bool { return known.Tests(contract.Path{c.Name}) })
+}
+
 // Check refuses a subject that does not fit some columns, and returns those that it tests.
 func (s *Subject) Check(columns []contract.Column) (tested []string, err error) {
 	m, err := s.matcherFor(columns, false)

@@ -41,6 +41,10 @@ func (e *Eraser) Survey(ctx context.Context, all []*lake.Dataset) (chosen []*lak
 		e.shapes[d.Root] = s
 		lacked := e.Subject.Missing(s.columns)
 		if lacked != "" && s.columns != nil && len(s.unread) == 0 {
+			if e.Subject.TestsAny(s.columns) {
+				return nil, nil, invalid("%s has some of the filter's columns but not %q, so it may hold the rows; "+
+					"erase by one column at a time, or name one dataset", d.Root, lacked)
+			}
 			missing = lacked
 			skipped = append(skipped, d.Root)
 			continue
@@ -65,7 +69,8 @@ func (e *Eraser) Survey(ctx context.Context, all []*lake.Dataset) (chosen []*lak
 			"format", all[0].Root)
 	}
 	if skipped != nil {
-		e.Warn(fmt.Sprintf("datasets without column %q are left alone: %d, such as %s", missing, len(skipped), skipped[0]))
+		e.Warn(fmt.Sprintf("datasets without column %q are left alone: %d, such as %s",
+			missing, len(skipped), skipped[0]))
 	}
 	slices.Sort(tested)
 	return chosen, slices.Compact(tested), nil

@@ -46,7 +46,8 @@ func (e *Eraser) allowTable(ctx context.Context, d *lake.Dataset) error {
 	}
 	protection := access.File{Signed: true, Registered: registered}
 	for _, leaf := range contract.Leaves(d.Logged.Table.Columns) {
-		protection.Leaves = append(protection.Leaves, access.Leaf{Path: leaf.Path, Tags: leaf.Tags, Encrypted: leaf.Encrypt})
+		logged := access.Leaf{Path: leaf.Path, Tags: leaf.Tags, Encrypted: leaf.Encrypt}
+		protection.Leaves = append(protection.Leaves, logged)
 	}
 	return e.Grant.MayErase(protection, d.Logged.Table.Columns)
 }

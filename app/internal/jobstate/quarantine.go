@@ -50,8 +50,8 @@ func ReadQuarantineNote(ctx context.Context, store ports.ObjectStore, at ports.L
 func parseQuarantineNote(text []byte, at ports.Location) (note QuarantineNote, err error) {
 	err = json.Unmarshal(text, &note)
 	if note.Format > noteFormat {
-		return note, ports.Errorf(errors.ErrUnsupported, "%s has format %d, and this Holonomy reads up to %d; upgrade it",
-			at, note.Format, noteFormat)
+		return note, ports.Errorf(errors.ErrUnsupported,
+			"%s has format %d, and this Holonomy reads up to %d; upgrade it", at, note.Format, noteFormat)
 	}
 	if err != nil || !isLocation(note.At) || !isLocation(note.TargetAt) {
 		return note, ports.Errorf(ports.ErrCorrupt, "%s is damaged; remove it, and run its job again", at)

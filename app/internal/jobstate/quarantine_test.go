@@ -92,3 +92,17 @@ func FuzzQuarantineNote(f *testing.F) {
 		}
 	})
 }
+
+func TestAFileNamesItsAttemptBeforeAndAfterItsMove(t *testing.T) {
+	for name, want := range map[string]string{
+		"_holonomy/staging/0123456789abcdef/3-abcdefgh2345-0":     "abcdefgh2345",
+		"_holonomy/staging/0123456789abcdef-0/3-abcdefgh2345-bad": "abcdefgh2345",
+		"k=1/part-01234567-3-abcdefgh2345-00000.parquet":          "abcdefgh2345",
+		"part-01234567-3-abcdefgh2345.parquet":                    "abcdefgh2345",
+		"k=1/part-00000-5f0c.snappy.parquet":                      "",
+	} {
+		if got := AttemptOf(name); got != want {
+			t.Errorf("%s is of attempt %q, want %q", name, got, want)
+		}
+	}
+}

@@ -5,7 +5,9 @@ package jobstate
 import (
 	"encoding/json"
 	"errors"
+	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/holonomy-go/holonomy/ports"
@@ -75,6 +77,16 @@ type Record struct {
 type Move struct {
 	Staged string `json:"staged"`
 	Final  string `json:"final"`
+}
+
+var attemptsFile = regexp.MustCompile(`^(?:part-[0-9a-f]{8}-)?[0-9]+-([a-z2-7]{12})[-.]`)
+
+// AttemptOf returns the attempt that made a job's file, or "". It is the same before and after the file's move.
+func AttemptOf(name string) string {
+	if match := attemptsFile.FindStringSubmatch(path.Base(name)); match != nil {
+		return match[1]
+	}
+	return ""
 }
 
 // DataFiles are those in the target.

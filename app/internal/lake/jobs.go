@@ -171,7 +171,8 @@ func (f Finder) addBadRows(ctx context.Context, d *Dataset, dir ports.Location) 
 		name := strings.TrimPrefix(o.Location.Path, dir.Path)
 		if owner.Owns(name) {
 			d.Files = append(d.Files, &File{
-				At: o.Location, Size: o.Size, Name: path.Base(name), IsQuarantined: true, Quarantine: dir, isParquet: true,
+				At: o.Location, Size: o.Size, Name: path.Base(name), isParquet: true,
+				IsQuarantined: true, Quarantine: dir,
 			})
 		}
 	}

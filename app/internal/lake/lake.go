@@ -129,8 +129,20 @@ func (f Finder) oneFile(ctx context.Context, at ports.Location) (*Dataset, error
 	return d, f.addSummariesAbove(ctx, d)
 }
 
-// RootsOf returns the directories that may be the root of a file's dataset: its own, and each above a partition.
-func RootsOf(at ports.Location) []ports.Location {
+// PossibleRootsOf returns each directory that [Finder.Find] may take for the root of a file's
+// dataset: its own, and those above it as far as its outermost partition's parent.
+func PossibleRootsOf(at ports.Location) []ports.Location {
+	at.Path, _ = path.Split(at.Path)
+	roots := []ports.Location{at}
+	for strings.Contains(at.Path, "=") {
+		at.Path, _ = path.Split(strings.TrimSuffix(at.Path, "/"))
+		roots = append(roots, at)
+	}
+	return roots
+}
+
+// rootsOf is [PossibleRootsOf] only as far as partitions follow one another.
+func rootsOf(at ports.Location) []ports.Location {
 	at.Path, _ = path.Split(at.Path)
 	roots := []ports.Location{at}
 	for strings.Contains(path.Base(at.Path), "=") {
@@ -141,7 +153,7 @@ func RootsOf(at ports.Location) []ports.Location {
 }
 
 func abovePartitions(at ports.Location) ports.Location {
-	roots := RootsOf(at)
+	roots := rootsOf(at)
 	return roots[len(roots)-1]
 }
 

@@ -19,7 +19,7 @@ func Summarizes(summary, at ports.Location) bool {
 
 // addSummariesAbove is for one file or one partition, whose summary is outside what was listed.
 func (f Finder) addSummariesAbove(ctx context.Context, d *Dataset) error {
-	for _, root := range RootsOf(d.listed) {
+	for _, root := range rootsOf(d.listed) {
 		at := root.Join(summaryName)
 		if at == d.listed || slices.Contains(d.Summaries, at) {
 			continue

@@ -185,7 +185,8 @@ func (d *Dataset) add(c *checked, wantedKey string) {
 	}
 	d.addKeys(c.protection)
 	if wantedKey != "" && slices.Contains(c.protection.KeyIDs(), wantedKey) {
-		c.findings = append(c.findings, access.Finding{Kind: NeedsKey, Detail: fmt.Sprintf("it needs key %q", wantedKey)})
+		detail := fmt.Sprintf("it needs key %q", wantedKey)
+		c.findings = append(c.findings, access.Finding{Kind: NeedsKey, Detail: detail})
 	}
 	for _, f := range c.findings {
 		if f.Kind != access.SensitivePartition {

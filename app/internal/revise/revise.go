@@ -4,6 +4,7 @@
 package revise
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/holonomy-go/holonomy/app/internal/datafile"
+	"github.com/holonomy-go/holonomy/app/internal/jobstate"
 	"github.com/holonomy-go/holonomy/app/internal/lake"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/rewrite"
@@ -193,7 +195,7 @@ func (r *run) pending(d *lake.Dataset) []*lake.File {
 	return slices.DeleteFunc(slices.Clone(d.Files), func(f *lake.File) bool {
 		unit := d.Root.Path
 		if !d.IsTable() {
-			unit += f.Name // which a staged file keeps when a job moves it into place
+			unit += cmp.Or(jobstate.AttemptOf(f.Name), f.Name) // a job may move its file between two shares' listings
 		}
 		return r.done[visit{f.At, f.Role}] || !r.isMine(unit)
 	})

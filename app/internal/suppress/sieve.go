@@ -49,6 +49,7 @@ type Load struct {
 	Contract  *contract.Contract
 	Secret    []byte
 	Allocator memory.Allocator
+	Warn      func(string)
 }
 
 // NewSieve refuses a load that could not keep to its lists. It costs one request for each root.
@@ -75,11 +76,19 @@ func (s *Sieve) currentLists(ctx context.Context) ([]*list, error) {
 		lists[i], err = s.cache.load(ctx, s.load.Objects, roots[i])
 		isRefused := errors.Is(err, ports.ErrDenied) || errors.Is(err, ports.ErrInvalid)
 		if isRefused && errors.Is(err, errNoAnswer) && roots[i] != s.load.Target {
+			s.warnIfDenied(err)
 			return nil
 		}
 		return err
 	})
 	return slices.DeleteFunc(lists, func(l *list) bool { return l == nil }), err
+}
+
+func (s *Sieve) warnIfDenied(err error) {
+	if errors.Is(err, ports.ErrDenied) {
+		s.load.Warn("the store does not say whether this dataset suppresses erased values, so they may be written; " +
+			"allow this writer to list the dataset, and to read its " + fileName)
+	}
 }
 
 func (s *Sieve) keepTo(l *list) error {

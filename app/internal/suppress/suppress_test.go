@@ -49,7 +49,8 @@ func TestTheGoldenListKeepsRowsOut(t *testing.T) {
 		{"n": 1, "Email": "ann@example.org"}, {"n": 2, "Email": "7"}, {"n": 3, "Email": "renée@example.org"}, {"n": 4},
 		{"n": 5, "customer": {"id": 7}}, {"n": 6, "customer": {"id": 300}}, {"n": 7, "customer": {"id": -300}}]`))
 	defer batch.Release()
-	load := Load{Objects: client, Roots: []ports.Location{rootAt(goldenDir)}, Contract: c, Secret: secret, Allocator: mem}
+	roots := []ports.Location{rootAt(goldenDir)}
+	load := Load{Objects: client, Roots: roots, Contract: c, Secret: secret, Allocator: mem}
 	sieve := must(new(Cache).NewSieve(t.Context(), load))
 	var kept []int64
 	err := sieve.Accepting(func(part arrow.RecordBatch) error {
@@ -66,7 +67,8 @@ func TestTheGoldenListIsMadeAgain(t *testing.T) {
 	err := errors.Join(
 		Add(t.Context(), client, root, secret, contract.Path{"email"}, []string{"renée@example.org"}),
 		Add(t.Context(), client, root, secret, contract.Path{"customer", "id"}, []string{"7", "-300", "7"}),
-		Add(t.Context(), client, root, secret, contract.Path{"email"}, []string{"ann@example.org", "renée@example.org"}),
+		Add(t.Context(), client, root, secret, contract.Path{"email"},
+			[]string{"ann@example.org", "renée@example.org"}),
 	)
 	if made, _ := os.ReadFile(root.Join(fileName).FilePath()); err != nil || !bytes.Equal(made, golden) {
 		t.Errorf("got %v and %s", err, made)

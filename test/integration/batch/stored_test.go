@@ -36,7 +36,8 @@ func (s *site) stored(dir string) map[string][]byte {
 
 func (s *site) storedObjects(prefix string) map[string][]byte {
 	files := map[string][]byte{}
-	listing := must(store.Client.ListObjectsV2(s.Context(), &s3.ListObjectsV2Input{Bucket: new(bucket), Prefix: &prefix}))
+	input := &s3.ListObjectsV2Input{Bucket: new(bucket), Prefix: &prefix}
+	listing := must(store.Client.ListObjectsV2(s.Context(), input))
 	for _, listed := range listing.Contents {
 		object, err := store.Client.GetObject(s.Context(), &s3.GetObjectInput{Bucket: new(bucket), Key: listed.Key})
 		if _, isGone := errors.AsType[*types.NoSuchKey](err); isGone {

@@ -60,5 +60,9 @@ func moveFromMoto(t *testing.T, vault env) {
 	u := newUser(t, vault.with(env{
 		"AWS_ENDPOINT_URL": moto, "HOLONOMY_KMS_PROVIDER": "aws", "HOLONOMY_KMS_ROUTES": "new=vault",
 	}))
-	u.retire(func() { ok(t, must(http.Post(moto+"/moto-api/reset", "", nil)).Body.Close()) })
+	u.retire(func() {
+		response, err := http.Post(moto+"/moto-api/reset", "", nil)
+		ok(t, err)
+		ok(t, response.Body.Close())
+	})
 }
