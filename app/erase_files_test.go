@@ -115,7 +115,7 @@ func TestADatasetWithSomeOfAFiltersColumnsIsNotPassedOver(t *testing.T) {
 	w := newErasableWorld(t)
 	w.put("all/f", users, userRows)
 	w.put("some/f", parseContract(`{"name": "id", "type": "int64"}`), `{"id": 1}`)
-	_, err := w.erase("", app.EraseOptions{Where: "email = 'a@example.com' OR id = 1"})
+	_, err := w.erase("", app.EraseOptions{Where: "email = 'a@example.com' OR ID = 1"})
 	expectError(t, err, ports.ErrInvalid, "one column at a time")
 	w.expectIDsLeft("all/", "1 2")
 }

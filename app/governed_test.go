@@ -98,6 +98,7 @@ func TestARedactedColumnIsNotUnwrapped(t *testing.T) {
 
 func TestRefusedReadsTouchNothing(t *testing.T) {
 	w := peopleWorld(t)
+	w.calls = nil
 	for says, opts := range map[string]app.ReadOptions{
 		"needs a token":     {},
 		"does not verify":   {Token: token("admin") + "x"},

@@ -110,9 +110,9 @@ var plainUsers = parseContract(`{"name": "id", "type": "int64", "required": true
 
 func TestEveryCallOfAnAppendCanFail(t *testing.T) {
 	for _, how := range []string{"error", "panic"} {
-		w := newWorld(t)
-		w.usersTable()
 		for n, wasMet := int64(1), true; wasMet; n++ {
+			w := newWorld(t) // since a longer log would take more calls, without end
+			w.usersTable()
 			before := must(w.get("t", app.ReadOptions{}))
 			var calls atomic.Int64
 			w.intercept(func(call string) error {

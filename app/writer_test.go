@@ -121,7 +121,7 @@ func TestEveryCallCanFail(t *testing.T) {
 			result, err := w.Write(t.Context(), batchOf(users, userRows), w.path("dir/f"), app.WriteOptions{Contract: users})
 			failed[victim], failed[strings.Fields(victim)[0]] = true, true // wraps come in any order
 			if victim == "store.ReadTail" && failed["store.Commit"] {      // the last look at what is suppressed
-				if err != nil || !w.warned("no telling whether an erasure began") || w.warned("secret") {
+				if err != nil || !w.warned("an erasure may have begun") || w.warned("secret") {
 					t.Fatalf("%s after the commit gave %v and the warnings %s", how, err, &w.warnings)
 				}
 				continue

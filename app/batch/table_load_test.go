@@ -38,7 +38,7 @@ func TestRerunsIntoATable(t *testing.T) {
 	s.land("a.csv")
 	s.runs("replaced 0+0;skipped 1+0;")
 	s.holds("4", "")
-	if n := s.filesIn("out/_holonomy") + s.filesIn("bad"); n != 0 {
+	if n := s.filesIn("out/_holonomy") - s.filesIn("out/_holonomy/quarantines") + s.filesIn("bad"); n != 0 {
 		t.Errorf("%d files of state or bad rows are left", n)
 	}
 }

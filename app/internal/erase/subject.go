@@ -77,8 +77,7 @@ func (s *Subject) TestsAny(columns []contract.Column) bool {
 	if s.where == nil {
 		return s.Missing(columns) == ""
 	}
-	known := s.where.Relax(columns)
-	return slices.ContainsFunc(columns, func(c contract.Column) bool { return known.Tests(contract.Path{c.Name}) })
+	return slices.ContainsFunc(columns, func(c contract.Column) bool { return s.where.Mentions(c.Name) })
 }
 
 // Check refuses a subject that does not fit some columns, and returns those that it tests.

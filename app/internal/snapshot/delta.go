@@ -87,7 +87,10 @@ func partitionText(add *delta.Add, name string) *string {
 
 // matchingInLog leaves out the files that a filter rules out by what the log says of them.
 func (s *Snapshot) matchingInLog(where *filter.Filter) []*File {
-	p := where.Relax(s.Table.Columns) // the scan reports what does not fit
+	p, err := where.Bind(s.Table.Columns)
+	if err != nil { // which the scan reports
+		return s.Files
+	}
 	return slices.DeleteFunc(slices.Clone(s.Files), func(f *File) bool { return !f.mayHoldByLog(p) })
 }
 
