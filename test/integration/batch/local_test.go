@@ -31,6 +31,8 @@ func TestLocalRunsEndWithTheRowsOfAnUndisturbedOne(t *testing.T) {
 			calm := newSite(t, plan.targetKind)
 			job := calm.job("landing/*.csv", "calm")
 			calm.land(0, plan.wave)
+			// A server's first writes take seconds, which would let every later run outlive its kill.
+			calm.run(0, "holonomy", "run", calm.job("landing/000.csv", "warm"))
 			began := time.Now()
 			calm.run(0, "holonomy", "run", job)
 			took := time.Since(began)

@@ -100,7 +100,9 @@ func TestADatasetOfManyFiles(t *testing.T) {
 	stats := l.expectEvents(e, l.uri(""), 0, 2*manyFiles)
 	tally := l.proxy.Take()
 	const masterKeys = 2
-	if stats.KMSCalls != masterKeys || len(tally.Of("list")) != 2 || len(tally.Requests) != manyFiles+2 || tally.Peak > 100 || tally.Peak < 20 {
+	const listings = 2 + 1 + 3 // its pages, a Delta log of its own, and each format of table at the bucket's root
+	if stats.KMSCalls != masterKeys || len(tally.Of("list")) != listings || len(tally.Requests) != manyFiles+listings ||
+		tally.Peak > 100 || tally.Peak < 20 {
 		t.Errorf("got %+v, with %d requests, %d of them listings, and %d at once", stats, len(tally.Requests), len(tally.Of("list")), tally.Peak)
 	}
 

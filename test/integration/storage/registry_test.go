@@ -32,7 +32,7 @@ func TestTheRegistryAndThePolicyComeFromABucket(t *testing.T) {
 	}
 	l.proxy.Take()
 	write(l.uri("a"))
-	if got := l.proxy.Take().Requests; len(got) != 1 {
+	if got := l.proxy.Take().Requests; len(got) != looksOfAWrite+1 {
 		t.Errorf("a second write made %+v", got)
 	}
 

@@ -25,6 +25,9 @@ import (
 // sizes gives the rows of a file that each kind of request commits.
 var sizes = map[string]int64{"PUT": 10, "complete": 12 * rowsPerMiB}
 
+// looksOfAWrite are one listing, for a table at the target, and three reads of the suppression list.
+const looksOfAWrite = 4
+
 func noClobber() app.WriteOptions {
 	opts := events
 	opts.NoClobber = true
@@ -35,7 +38,7 @@ func TestASmallFileIsOnePutAndALargeOneEqualParts(t *testing.T) {
 	l := newLake(t)
 	e := l.open()
 	l.ok(writeEvents(t.Context(), e, l.uri("small"), 0, 100, events))
-	if got := l.proxy.Take().Requests; len(got) != 1 || got[0].Kind != "PUT" {
+	if got := l.proxy.Take(); len(got.Requests) != looksOfAWrite+1 || len(got.Of("PUT")) != 1 {
 		t.Errorf("got %+v", got)
 	}
 
@@ -53,7 +56,9 @@ func TestASmallFileIsOnePutAndALargeOneEqualParts(t *testing.T) {
 	l.ok(writeEvents(t.Context(), e, l.uri("large"), 0, 32*rowsPerMiB, events))
 	tally := l.proxy.Take()
 	short := slices.DeleteFunc(tally.Of("part"), func(r proxy.Request) bool { return r.Sent == 5<<20 })
-	if len(tally.Of("part")) != 7 || len(short) != 1 || len(tally.Requests) != 9 || tally.Peak > 4 {
+	const mostAtOnce = 4 + 1 // the look before the commit may overlap the last parts
+	if len(tally.Of("part")) != 7 || len(short) != 1 || len(tally.Requests) != looksOfAWrite+9 ||
+		tally.Peak > mostAtOnce {
 		t.Errorf("got %+v", tally)
 	}
 	l.expectEvents(e, l.uri("large"), 0, 32*rowsPerMiB)
@@ -72,7 +77,9 @@ func TestOneEngineWritesToSeveralEndpointsAtOnce(t *testing.T) {
 	l.ok(group.Wait())
 	for p, uri := range targets {
 		l.expectEvents(e, uri, 0, sizes["complete"])
-		if got := p.Take().Requests; len(got) == 0 || slices.ContainsFunc(got, func(r proxy.Request) bool { return !strings.HasSuffix(uri, r.Path) }) {
+		isOfTarget := func(r proxy.Request) bool { return strings.HasSuffix(uri, r.Path) }
+		got := p.Take().Requests
+		if !slices.ContainsFunc(got, isOfTarget) || len(slices.DeleteFunc(got, isOfTarget)) != looksOfAWrite {
 			t.Errorf("the endpoint of %s got %+v", uri, got)
 		}
 	}
