@@ -209,7 +209,7 @@ func (r *run) isMine(unit string) bool {
 func (r *run) each(ctx context.Context, files []*lake.File, work func(i int, f *lake.File) error) {
 	_ = parallel.Limit(len(files), filesAtOnce, func(i int) error { // its only error is that of ctx
 		f := files[i]
-		room := min(max(f.Size, 0), mostRoom)
+		room := roomFor(f)
 		if err := r.room.Acquire(ctx, room); err != nil {
 			return err
 		}
@@ -220,6 +220,15 @@ func (r *run) each(ctx context.Context, files []*lake.File, work func(i int, f *
 		}
 		return ctx.Err()
 	})
+}
+
+// roomFor doubles a remote file's share, since its upload holds parts in memory too.
+func roomFor(f *lake.File) int64 {
+	room := min(max(f.Size, 0), mostRoom)
+	if f.At.Scheme != "file" {
+		return 2 * room
+	}
+	return room
 }
 
 func (r *run) settle(f *lake.File, err error) {
