@@ -66,6 +66,8 @@ type Store struct {
 
 	// replacesInParts has, by bucket, whether a multipart upload was found to honour If-Match.
 	replacesInParts sync.Map
+	// partBuffers has those of committed uploads, as *[]byte, so that a run of large files makes little garbage.
+	partBuffers sync.Pool
 }
 
 // tuning holds what only tests change.

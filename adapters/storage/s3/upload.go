@@ -69,12 +69,34 @@ func (u *upload) Write(p []byte) (written int, _ error) {
 			if u.id == "" { // the object may be small
 				room = min(size, max(need, 2*cap(u.buffer)))
 			}
-			u.buffer = append(make([]byte, 0, room), u.buffer...)
+			u.buffer = append(u.newBuffer(room), u.buffer...)
 		}
 		u.buffer = append(u.buffer, p[written:written+n]...)
 		written += n
 	}
 	return written, context.Cause(u.ctx)
+}
+
+func (u *upload) newBuffer(room int) []byte {
+	if room == int(u.store.opts.PartSize) {
+		if used, ok := u.store.partBuffers.Get().(*[]byte); ok {
+			return *used
+		}
+	}
+	return make([]byte, 0, room)
+}
+
+// recycleBuffers is only for a committed upload: a request that failed may still be reading its part.
+func (u *upload) recycleBuffers() {
+	buffers := [][]byte{u.buffer[:0]}
+	for len(u.spare) > 0 {
+		buffers = append(buffers, <-u.spare)
+	}
+	for _, buffer := range buffers {
+		if cap(buffer) == int(u.store.opts.PartSize) {
+			u.store.partBuffers.Put(&buffer)
+		}
+	}
 }
 
 // flush starts to send the buffer as the next part, or fails the upload.
@@ -128,6 +150,8 @@ func (u *upload) Commit() error {
 	}
 	if err != nil {
 		u.fail(err)
+	} else {
+		u.recycleBuffers()
 	}
 	u.stop()
 	return err
