@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/holonomy-go/holonomy/app"
@@ -13,6 +14,14 @@ import (
 
 // memoryBudget is shared by the sources that are loaded together.
 const memoryBudget = 768 << 20
+
+// budgetFor keeps a third back if rows are partitioned, since a source then takes half as much again as its share.
+func budgetFor(jobs []Job) *budget.Budget {
+	if slices.ContainsFunc(jobs, func(job Job) bool { return len(job.PartitionBy) > 0 }) {
+		return budget.New(memoryBudget * 2 / 3)
+	}
+	return budget.New(memoryBudget)
+}
 
 // Options govern [Run].
 type Options struct {
@@ -69,7 +78,7 @@ func Run(ctx context.Context, e *app.Engine, jobs []Job, opts Options) (*Report,
 		}
 	}
 	progress()
-	memory := budget.New(memoryBudget)
+	memory := budgetFor(jobs)
 	outcomes, errs := make([]Outcome, total), make([]error, total)
 	for j, p := range report.Jobs {
 		for _, source := range p.Sources {

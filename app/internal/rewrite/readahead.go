@@ -13,7 +13,7 @@ import (
 const (
 	blockBytes = 4 << 20
 	// blocksAhead is how many requests are made before their bytes are needed.
-	blocksAhead = 6
+	blocksAhead = 3
 	// blocksBehind lets most chunks that lose rows be read twice, and fetched once.
 	blocksBehind = 4
 )
