@@ -113,7 +113,16 @@ func (l lake) startWrite(u user, key string) (w write) {
 	// The plugin is started by a script that gives its process id to a pipe, and leaves that open.
 	pipe := filepath.Join(u.dir, "pipe")
 	ok(u.T, syscall.Mkfifo(pipe, 0o600))
-	script := u.save("plugin", fmt.Sprintf("#!/bin/sh\nexec 9>'%s'\necho $$ >&9\nexec '%s'\n", pipe, must(exec.LookPath("holonomy-plugin-aws"))))
+	// A plugin that is started again after a crash finds no pipe, which nobody would read.
+	const text = `#!/bin/sh
+if [ -p '%[1]s' ]; then
+  exec 9>'%[1]s'
+  rm '%[1]s'
+  echo $$ >&9
+fi
+exec '%[2]s'
+`
+	script := u.save("plugin", fmt.Sprintf(text, pipe, must(exec.LookPath("holonomy-plugin-aws"))))
 	id := make(chan int, 1)
 	exited := make(chan struct{})
 	go func() {
