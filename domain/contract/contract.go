@@ -34,6 +34,11 @@ type Contract struct {
 	// by default. It does not restrict where the contract is used.
 	Target  string
 	Columns []Column
+
+	// PrimaryKey names top-level columns that are never null, and that no two rows have alike.
+	// It, MinRows and [Column.Unique] hold within one write or one source, and not between them.
+	PrimaryKey []string
+	MinRows    int64
 }
 
 // A Column is a column of a table or a part of a nested one.
@@ -53,6 +58,12 @@ type Column struct {
 	// The bounds are inclusive. An empty one is no bound.
 	AllowedValues []string
 	Min, Max      string
+	// MinLength and MaxLength count a string's characters, a binary's bytes, or the
+	// items of a list or a map. The bounds are inclusive. Zero is no bound.
+	MinLength, MaxLength int64
+	// Unique means that no two rows have the same value, though many may have
+	// null. It is for a top-level column that is not nested.
+	Unique bool
 
 	// Tags, Encrypt and KeyID also apply to all that the column holds.
 	Tags    []string

@@ -16,6 +16,8 @@ type contractJSON struct {
 	Version     string       `json:"version,omitempty"`
 	Description string       `json:"description,omitempty"`
 	Target      string       `json:"target,omitempty"`
+	PrimaryKey  []string     `json:"primary_key,omitempty"`
+	MinRows     int64        `json:"min_rows,omitempty"`
 	Columns     []columnJSON `json:"columns"`
 }
 
@@ -25,9 +27,11 @@ type columnJSON struct {
 	Timezone      string            `json:"timezone,omitempty"`
 	Description   string            `json:"description,omitempty"`
 	Required      bool              `json:"required,omitempty"`
+	Unique        bool              `json:"unique,omitempty"`
 	Regex         string            `json:"regex,omitempty"`
 	AllowedValues []json.RawMessage `json:"allowed_values,omitempty"`
 	Range         *rangeJSON        `json:"range,omitempty"`
+	Length        *lengthJSON       `json:"length,omitempty"`
 	Tags          []string          `json:"tags,omitempty"`
 	Encrypt       bool              `json:"encrypt,omitempty"`
 	KeyID         string            `json:"key_id,omitempty"`
@@ -43,6 +47,11 @@ type rangeJSON struct {
 	Max json.RawMessage `json:"max,omitempty"`
 }
 
+type lengthJSON struct {
+	Min int64  `json:"min,omitempty"`
+	Max *int64 `json:"max,omitempty"`
+}
+
 // Parse reads and checks a contract. Its errors are [ports.ErrInvalid].
 func Parse(data []byte) (*Contract, error) {
 	var doc contractJSON
@@ -52,7 +61,10 @@ func Parse(data []byte) (*Contract, error) {
 		}
 		return nil, invalid(err)
 	}
-	c := &Contract{Name: doc.Name, Version: doc.Version, Description: doc.Description, Target: doc.Target}
+	c := &Contract{
+		Name: doc.Name, Version: doc.Version, Description: doc.Description, Target: doc.Target,
+		PrimaryKey: doc.PrimaryKey, MinRows: doc.MinRows,
+	}
 	for _, j := range doc.Columns {
 		column, err := j.column(Path{j.Name})
 		if err != nil {
@@ -71,7 +83,7 @@ func invalid(err error) error { return ports.Errorf(ports.ErrInvalid, "invalid c
 func (j columnJSON) column(path Path) (Column, error) {
 	c := Column{
 		Name: path[len(path)-1], Description: j.Description, Required: j.Required, Regex: j.Regex,
-		Tags: j.Tags, Encrypt: j.Encrypt, KeyID: j.KeyID,
+		Unique: j.Unique, Tags: j.Tags, Encrypt: j.Encrypt, KeyID: j.KeyID,
 	}
 	children, err := j.fill(&c)
 	if err != nil {
@@ -111,6 +123,11 @@ func (j columnJSON) fill(c *Column) (children []columnJSON, err error) {
 			return nil, errors.New(`"range" needs "min" or "max"`)
 		}
 	}
+	if j.Length != nil {
+		if err := j.Length.fill(c); err != nil {
+			return nil, err
+		}
+	}
 	switch kind := c.Type.Kind; {
 	case (j.Items != nil) != (kind == scalar.List):
 		return nil, errors.New(`a list, and only a list, has "items"`)
@@ -128,6 +145,18 @@ func (j columnJSON) fill(c *Column) (children []columnJSON, err error) {
 	return j.Fields, nil
 }
 
+func (j lengthJSON) fill(c *Column) error {
+	c.MinLength = j.Min
+	if j.Max == nil {
+		return nil
+	}
+	if *j.Max < 1 {
+		return errors.New(`the "max" of "length" is at least 1`)
+	}
+	c.MaxLength = *j.Max
+	return nil
+}
+
 // literal returns a JSON string's content, "" for null, or any other value as written.
 func literal(raw json.RawMessage) string {
 	var text string
@@ -139,7 +168,10 @@ func literal(raw json.RawMessage) string {
 
 // MarshalJSON writes what [Parse] reads.
 func (c Contract) MarshalJSON() ([]byte, error) {
-	doc := contractJSON{Name: c.Name, Version: c.Version, Description: c.Description, Target: c.Target}
+	doc := contractJSON{
+		Name: c.Name, Version: c.Version, Description: c.Description, Target: c.Target,
+		PrimaryKey: c.PrimaryKey, MinRows: c.MinRows,
+	}
 	for _, column := range c.Columns {
 		doc.Columns = append(doc.Columns, *column.json())
 	}
@@ -162,7 +194,7 @@ func (c *Contract) UnmarshalJSON(data []byte) error {
 func (c Column) json() *columnJSON {
 	j := &columnJSON{
 		Name: c.Name, Type: c.Type.Name(), Timezone: c.Type.Timezone, Description: c.Description,
-		Required: c.Required, Regex: c.Regex, Tags: c.Tags, Encrypt: c.Encrypt, KeyID: c.KeyID,
+		Required: c.Required, Unique: c.Unique, Regex: c.Regex, Tags: c.Tags, Encrypt: c.Encrypt, KeyID: c.KeyID,
 	}
 	for _, text := range c.AllowedValues {
 		j.AllowedValues = append(j.AllowedValues, c.literalJSON(text))
@@ -174,6 +206,12 @@ func (c Column) json() *columnJSON {
 		}
 		if c.Max != "" {
 			j.Range.Max = c.literalJSON(c.Max)
+		}
+	}
+	if c.MinLength != 0 || c.MaxLength != 0 {
+		j.Length = &lengthJSON{Min: c.MinLength}
+		if c.MaxLength != 0 {
+			j.Length.Max = &c.MaxLength
 		}
 	}
 	for i, child := range c.Children {

@@ -32,11 +32,34 @@ func (c *Contract) Validate() error {
 			err = fmt.Errorf("it has maps nested more than %d deep", MaxMaps)
 		case seen[path.Key()]:
 			err = errors.New("it is listed twice; keep one")
+		case column.Unique && (len(path) > 1 || column.Type.Kind.IsNested()):
+			err = errors.New(`"unique" is for a top-level column that is not a list, a struct or a map`)
 		}
 		if err != nil {
 			return invalid(fmt.Errorf("column %q: %w", path.String(), err))
 		}
 		seen[path.Key()] = true
+	}
+	if err := c.validateTableRules(); err != nil {
+		return invalid(err)
+	}
+	return nil
+}
+
+func (c *Contract) validateTableRules() error {
+	if c.MinRows < 0 {
+		return errors.New(`"min_rows" cannot be negative`)
+	}
+	for i, name := range c.PrimaryKey {
+		at := slices.IndexFunc(c.Columns, func(column Column) bool { return column.Name == name })
+		switch {
+		case at < 0:
+			return fmt.Errorf(`"primary_key" names %q, which is not a top-level column`, name)
+		case slices.Index(c.PrimaryKey, name) != i:
+			return fmt.Errorf(`"primary_key" names %q twice; keep one`, name)
+		case c.Columns[at].Type.Kind.IsNested() || c.Columns[at].Type.Kind == scalar.Null:
+			return fmt.Errorf(`"primary_key" names %q, but a key cannot be of type %s`, name, c.Columns[at].Type)
+		}
 	}
 	return nil
 }
@@ -73,11 +96,29 @@ func (c *Column) validate() error {
 			return fmt.Errorf(`"regex" is not RE2 syntax: %w`, err)
 		}
 	}
+	if err := c.validateLength(); err != nil {
+		return err
+	}
 	if _, err := c.Allowed(); err != nil {
 		return err
 	}
 	_, err := c.Range()
 	return err
+}
+
+func (c *Column) validateLength() error {
+	hasLength := []scalar.Kind{scalar.String, scalar.Binary, scalar.List, scalar.Map}
+	switch {
+	case c.MinLength == 0 && c.MaxLength == 0:
+		return nil
+	case !slices.Contains(hasLength, c.Type.Kind):
+		return fmt.Errorf(`"length" is for strings, binary, lists and maps, not for %s`, c.Type)
+	case c.MinLength < 0 || c.MaxLength < 0:
+		return errors.New(`a "length" cannot be negative`)
+	case c.MaxLength != 0 && c.MinLength > c.MaxLength:
+		return errors.New(`the "min" of "length" is greater than its "max"`)
+	}
+	return nil
 }
 
 func (c *Column) validateType() error {

@@ -26,6 +26,13 @@ const (
 	RuleValue Rule = "value"
 	// RuleRow is broken by a row of a text file that cannot be split into columns.
 	RuleRow Rule = "row"
+	// RuleLength is broken by a value that is too short or too long.
+	RuleLength Rule = "length"
+	// RuleUnique and RulePrimaryKey are broken by a row that repeats an earlier one.
+	RuleUnique     Rule = "unique"
+	RulePrimaryKey Rule = "primary_key"
+	// RuleMinRows is broken by the data as a whole.
+	RuleMinRows Rule = "min_rows"
 )
 
 // MaxRowsListed is how many row numbers a [Violation] keeps.
