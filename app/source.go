@@ -36,6 +36,14 @@ type Source struct {
 	// QuotedEmpty says what "" is in CSV: "null" or "string". The default is "null"
 	// if the file quotes every cell, and else "string".
 	QuotedEmpty string
+
+	// Rename gives top-level columns of the source, by their names there, their names in the contract.
+	Rename map[string]string
+	// IgnoreColumns are left out, by their names in the source.
+	IgnoreColumns []string
+	// ExtraColumns says what a column that is not in the contract does: "fail", the default, or "ignore".
+	ExtraColumns string
+
 	// AtVersion and AsFiles are as in [ReadOptions].
 	AtVersion *int64
 	AsFiles   bool
@@ -67,7 +75,12 @@ func (s Source) textOptions() source.Options {
 	return source.Options{
 		Delimiter: s.Delimiter, Encoding: s.Encoding, DateFormat: s.DateFormat, DecimalMark: s.DecimalMark,
 		NullTexts: s.NullTexts, QuotedEmpty: s.QuotedEmpty,
+		Names: s.names(),
 	}
+}
+
+func (s Source) names() source.Names {
+	return source.Names{Rename: s.Rename, Ignore: s.IgnoreColumns, Extra: s.ExtraColumns}
 }
 
 var errParquetStream = ports.Errorf(ports.ErrInvalid,

@@ -51,6 +51,11 @@ type Job struct {
 	NullTexts   []string `json:"null_texts,omitempty"`
 	QuotedEmpty string   `json:"quoted_empty,omitempty"`
 	AsFiles     bool     `json:"as_files,omitempty"`
+
+	// So are these.
+	Rename        map[string]string `json:"rename,omitempty"`
+	IgnoreColumns []string          `json:"ignore_columns,omitempty"`
+	ExtraColumns  string            `json:"extra_columns,omitempty"`
 }
 
 // A Status is how a source ended.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -30,7 +31,33 @@ func sourceFlags(flags *pflag.FlagSet, src *app.Source) {
 	flags.StringArrayVar(&src.NullTexts, "null", nil, "a `TEXT` that means null, such as NA (repeatable)")
 	flags.StringVar(&src.QuotedEmpty, "quoted-empty", "",
 		"the `MEANING` of \"\" in CSV: null or string (default: null if every cell is quoted)")
+	columnFlags(flags, src)
 	tableSourceFlags(flags, &src.AtVersion, &src.AsFiles)
+}
+
+func columnFlags(flags *pflag.FlagSet, src *app.Source) {
+	flags.Func("rename", "give a column of the source its name in the contract, as `OLD=NEW` (repeatable)",
+		func(pair string) error { return addRename(src, pair) })
+	flags.StringArrayVar(&src.IgnoreColumns, "ignore-column", nil, "leave out the source's column `NAME` (repeatable)")
+	flags.StringVar(&src.ExtraColumns, "extra-columns", "",
+		"the `ACTION` on a column that is not in the contract: fail or ignore (default: fail)")
+}
+
+// addRename cuts at the last =, since a source's names are the ones that its user cannot choose.
+func addRename(src *app.Source, pair string) error {
+	at := strings.LastIndex(pair, "=")
+	if at < 0 {
+		return errors.New("it must be OLD=NEW")
+	}
+	old := pair[:at]
+	if _, taken := src.Rename[old]; taken {
+		return errors.New("that column is renamed twice")
+	}
+	if src.Rename == nil {
+		src.Rename = map[string]string{}
+	}
+	src.Rename[old] = pair[at+1:]
+	return nil
 }
 
 func versionFlag(flags *pflag.FlagSet, name string, version **int64, usage string) {

@@ -123,3 +123,22 @@ func share(field *float64) reader {
 		return nil
 	}
 }
+
+// renames takes pairs such as {Customer ID: customer_id}.
+func renames(field *map[string]string) reader {
+	return func(value any) error {
+		pairs, ok := value.(map[string]any)
+		if !ok {
+			return errors.New("takes pairs such as {name in the source: name in the contract}")
+		}
+		*field = map[string]string{}
+		for old, name := range pairs {
+			var renamed string
+			if err := text(&renamed)(name); err != nil {
+				return err
+			}
+			(*field)[old] = renamed
+		}
+		return nil
+	}
+}

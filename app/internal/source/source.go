@@ -81,6 +81,8 @@ type Options struct {
 	// With "null", a quoted one of NullTexts is null too. The default is "null" in a
 	// file that quotes every cell, with a warning, and "string" in any other.
 	QuotedEmpty string
+	// Names lead from the names of a header, or the top-level keys of JSON, to the contract's.
+	Names Names
 	// Warn, which may be nil, is told what may have been misread, once for each kind
 	// and never with a cell's text. [Reader.Next] calls it, on its caller's goroutine.
 	// [Infer] returns its warnings instead.
