@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -56,7 +57,10 @@ func (e *Engine) Validate(ctx context.Context, src Source, opts ValidateOptions)
 		if err := in.Drain(op.ctx, checker, math.MaxInt64, nil); err != nil {
 			return err
 		}
-		if err := checker.Finish(); err != nil {
+		err = checker.Finish()
+		if _, isViolation := errors.AsType[*contract.ViolationError](err); isViolation {
+			return err
+		} else if err != nil {
 			op.warn("a write would refuse this source: " + err.Error())
 		}
 		result = &ValidateResult{Contract: c.Name, Rows: checker.Report().RowsChecked}

@@ -75,7 +75,7 @@ func (t *tableTarget) partitionBy(job Job) []string {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.table.State.Metadata.PartitionColumns
+	return t.table.PartitionBy()
 }
 
 // commit waits for the outcome even if ctx ends, since what becomes of the load's files depends on it.

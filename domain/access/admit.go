@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -18,6 +19,7 @@ type File struct {
 	Leaves []Leaf
 	// Partitions are the columns that its directories stand for, as leaves.
 	Partitions []Leaf
+	Periods    []partition.Period
 	// Signed is set if the footer is signed or encrypted.
 	Signed bool
 	// Registered is the registry's contract for the file's location, or nil.

@@ -30,6 +30,8 @@ type Protection struct {
 	Leaves   []policy.LeafKey
 	// Partitions are the columns that are in the directories' names instead.
 	Partitions []contract.Column
+	// Periods are those of the Partitions that are worked out from another column.
+	Periods []partition.Period
 	// FooterKeyID is empty if no column is encrypted. The file is then ordinary Parquet.
 	FooterKeyID   string
 	EncryptFooter bool
@@ -111,35 +113,4 @@ func (p Protection) KeepsEncrypted(source []EncryptedLeaf, released []string) (w
 		return fmt.Sprintf("these columns get another master key than they have in the source: %q", moved), nil
 	}
 	return "", nil
-}
-
-// PartitionedBy returns the protection of files that leave the named columns to their directories.
-func (p Protection) PartitionedBy(names []string) (Protection, error) {
-	rest := *p.Contract
-	rest.Columns = slices.DeleteFunc(slices.Clone(rest.Columns), func(c contract.Column) bool {
-		return slices.Contains(names, c.Name)
-	})
-	for i, name := range names {
-		at := slices.IndexFunc(p.Contract.Columns, func(c contract.Column) bool { return c.Name == name })
-		if at < 0 || slices.Index(names, name) != i {
-			return p, invalid("partition column %q is not in contract %q, or is named twice", name, rest.Name)
-		}
-		column := p.Contract.Columns[at]
-		switch {
-		case slices.ContainsFunc(p.Leaves, func(l policy.LeafKey) bool { return l.Path[0] == name && l.Encrypted }):
-			return p, invalid("column %q is encrypted, so it cannot be a partition: its values would be in the path",
-				name)
-		case !partition.CanHold(column.Type):
-			return p, invalid("column %q has type %s; a partition is a string, an integer, a boolean or a date",
-				name, column.Type)
-		case len(rest.Columns) == 0:
-			return p, invalid("every column is a partition, which leaves none for the files")
-		}
-		p.Partitions = append(p.Partitions, column)
-	}
-	p.Contract = &rest
-	p.Leaves = slices.DeleteFunc(slices.Clone(p.Leaves), func(l policy.LeafKey) bool {
-		return slices.Contains(names, l.Path[0])
-	})
-	return p, nil
 }

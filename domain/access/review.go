@@ -209,6 +209,13 @@ func (r Rules) reviewDirectories(v *Review, f Stored, demands demands) {
 				"names; load the rows into a dataset with other partitions", name)
 		}
 	}
+	for _, period := range f.Periods {
+		isEncrypted := func(l policy.LeafKey) bool { return l.Encrypted && l.Path[0] == period.Of }
+		if slices.ContainsFunc(v.Wanted.Leaves, isEncrypted) {
+			v.find(SensitivePartition, period.Column().Name, "column %q is to be encrypted, and its %s is in the "+
+				"directories' names; load the rows into a dataset with other partitions", period.Of, period.Unit)
+		}
+	}
 }
 
 func (r Rules) reviewContract(v *Review, f Stored) {

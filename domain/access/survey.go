@@ -17,7 +17,9 @@ type Survey struct {
 	grant Grant
 	rows  int64
 	// declared are a table's columns, or nil.
-	declared    []contract.Column
+	declared []contract.Column
+	// unasked are the top-level columns that a read gives only if it names them.
+	unasked     map[string]bool
 	encryptedAt map[string]int
 	// masks has the strictest mask that any file's tags give each leaf, by its path's key.
 	masks map[string]policy.Mask
@@ -31,8 +33,13 @@ type EncryptedLeaf struct {
 
 // NewSurvey returns a survey of no files.
 func NewSurvey(g Grant) *Survey {
-	return &Survey{grant: g, encryptedAt: map[string]int{}, masks: map[string]policy.Mask{}}
+	return &Survey{
+		grant: g, unasked: map[string]bool{}, encryptedAt: map[string]int{}, masks: map[string]policy.Mask{},
+	}
 }
+
+// LeaveOut keeps a top-level column out of a read that names no columns.
+func (s *Survey) LeaveOut(column string) { s.unasked[column] = true }
 
 // Declare gives a table's schema, before any file is added. Only its columns can be read.
 // A policy's filters still see all that the files have, since anyone may have written a log.
@@ -95,6 +102,7 @@ func (s *Survey) noteMasks(f File) {
 			s.maskCopies(both)
 		}
 	}
+	s.maskPeriods(f.Periods)
 }
 
 // maskCopies masks the texts in a quarantine file that may hold a masked leaf's value.

@@ -54,7 +54,8 @@ func (s *Survey) View(q Query) (*View, error) {
 	all := s.names()
 	names := q.Columns
 	if len(names) == 0 {
-		names, v.LeftOut = s.readable(all)
+		asked := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return s.unasked[name] })
+		names, v.LeftOut = s.readable(asked)
 	}
 	named, err := topLevelNames(names, all)
 	if err != nil {

@@ -6,21 +6,22 @@ package main
 type step struct {
 	Label string `json:"-"`
 	// Who is "pyarrow", "polars", "deltalake", or empty for Holonomy.
-	Who       string   `json:"who"`
-	Do        string   `json:"do"`
-	Shape     string   `json:"shape"`
-	Source    string   `json:"source"`
-	File      string   `json:"file"`
-	Columns   []string `json:"columns"`
-	Sources   int      `json:"sources"`
-	Times     int      `json:"times"`
-	GroupRows int      `json:"group_rows"`
-	Threads   int      `json:"threads"`
-	Table     string   `json:"table"`
-	Where     string   `json:"where"`
-	Plaintext bool     `json:"plaintext"`
-	Plugin    string   `json:"plugin"`
-	Profile   string   `json:"profile"`
+	Who        string   `json:"who"`
+	Do         string   `json:"do"`
+	Shape      string   `json:"shape"`
+	Source     string   `json:"source"`
+	File       string   `json:"file"`
+	Columns    []string `json:"columns"`
+	Sources    int      `json:"sources"`
+	Times      int      `json:"times"`
+	GroupRows  int      `json:"group_rows"`
+	Threads    int      `json:"threads"`
+	Table      string   `json:"table"`
+	Where      string   `json:"where"`
+	Plaintext  bool     `json:"plaintext"`
+	PrimaryKey []string `json:"primary_key"`
+	Plugin     string   `json:"plugin"`
+	Profile    string   `json:"profile"`
 	// Gateway is the scheme of the one to read through, if any.
 	Gateway string `json:"gateway"`
 }
@@ -68,6 +69,14 @@ func reads(name, file string, written ...step) comparison {
 	})}
 }
 
+func withPrimaryKeys() []step {
+	without := write("Holonomy", "", "orders", "ours.parquet")
+	number, composite := without, without
+	number.Label, number.PrimaryKey = "Holonomy, a number as the key", []string{"id"}
+	composite.Label, composite.PrimaryKey = "Holonomy, a number and an e-mail address", []string{"id", "email"}
+	return []step{without, number, composite}
+}
+
 func comparisons() []comparison {
 	const remote = "s3://lake/"
 	againstPlaintext := func(dir string) []step {
@@ -86,6 +95,7 @@ func comparisons() []comparison {
 		{"write wide", nil, writes("wide")},
 		{"write nested", nil, writes("nested")},
 		{"write from CSV", []step{{Who: "pyarrow", Do: "export", Shape: "orders", File: "orders.csv"}}, changed(writes("orders"), func(s *step) { s.Source = "orders.csv" })},
+		{"primary key: write", nil, withPrimaryKeys()},
 		reads("read 12 columns", "", writes("orders")...),
 		reads("read PyArrow's file", "pyarrow.parquet", writes("orders")[:2]...),
 		reads("read wide", "", writes("wide")...),

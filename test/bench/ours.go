@@ -49,6 +49,7 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 	if err != nil {
 		return m, err
 	}
+	rules.PrimaryKey = s.PrimaryKey
 	engine, err := holonomy.Open(ctx, holonomy.WithSetting("storage.provider", s.Plugin))
 	if err != nil {
 		return m, err

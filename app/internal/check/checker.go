@@ -47,7 +47,9 @@ type Checker struct {
 	contract *contract.Contract
 	schema   *arrow.Schema
 	values   *columns.Checker
+	unique   []uniqueRule
 	report   contract.ViolationError
+	rejected int64
 	// beyondRows is set by a violation that taking out rows cannot mend.
 	beyondRows bool
 	// awaited are the columns that a directory's name has a value for, and no row yet.
@@ -60,12 +62,13 @@ type Checker struct {
 
 // New takes a valid contract.
 func New(c *contract.Contract, opts Options) (*Checker, error) {
-	values, err := columns.NewChecker(c)
+	keyed := withRequiredKey(c)
+	values, err := columns.NewChecker(keyed)
 	if err != nil {
 		return nil, err
 	}
 	return &Checker{
-		opts: opts, contract: c, schema: schema.Arrow(c.Columns), values: values,
+		opts: opts, contract: keyed, schema: schema.Arrow(c.Columns), values: values, unique: uniqueRulesOf(c),
 		report: contract.ViolationError{Contract: c.Name}, awaited: map[string]ports.Location{},
 	}, nil
 }
@@ -122,6 +125,9 @@ func (c *Checker) checkPart(ctx context.Context, part arrow.RecordBatch, from or
 	for i := range failures {
 		c.noteFailure(&failures[i], from)
 	}
+	if c.unique != nil {
+		failures = c.checkKeys(part, from, failures)
+	}
 	switch {
 	case accept == nil || c.Violations() != nil:
 		return nil
@@ -129,6 +135,14 @@ func (c *Checker) checkPart(ctx context.Context, part arrow.RecordBatch, from or
 		return c.sift(part, c.badRows(from, int(part.NumRows()), failures), accept)
 	}
 	return accept(part)
+}
+
+// Finish makes the checks that need all the rows.
+func (c *Checker) Finish() error {
+	if err := c.checkRowCount(); err != nil {
+		return err
+	}
+	return c.checkDirectoryValues()
 }
 
 var unnamedIndex = regexp.MustCompile(`^__(index_level_\d+|null_dask_index)__$`)

@@ -46,8 +46,7 @@ func (c *Checker) noteDirectoryValues(part arrow.RecordBatch) {
 	}
 }
 
-// Finish makes the checks that need all the rows.
-func (c *Checker) Finish() error {
+func (c *Checker) checkDirectoryValues() error {
 	if len(c.awaited) == 0 || c.report.RowsChecked == 0 {
 		return nil
 	}

@@ -63,6 +63,7 @@ func (c *Checker) sift(part arrow.RecordBatch, bad []BadRow, accept Accept) erro
 	if len(bad) == 0 {
 		return accept(part)
 	}
+	c.rejected += int64(len(bad))
 	if err := c.opts.Reject(part, bad); err != nil {
 		return err
 	}

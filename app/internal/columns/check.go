@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sort"
 
@@ -73,6 +74,10 @@ func rulesOf(c *contract.Column) (rules []rule, err error) {
 			return nil, err
 		}
 		rules = append(rules, rule{contract.RuleRegex, "does not match the regex", test})
+	}
+	if c.MinLength != 0 || c.MaxLength != 0 {
+		test := lengthWithin(c.MinLength, cmp.Or(c.MaxLength, math.MaxInt64))
+		rules = append(rules, rule{contract.RuleLength, "is too short or too long", quick(test)})
 	}
 	allowed, err := c.Allowed()
 	if err != nil {

@@ -153,6 +153,31 @@ func oneOf(t scalar.Type, values []scalar.Value) test {
 	return eachText(func(v string) bool { return texts[v] })
 }
 
+// lengthWithin counts a string's characters, a binary's bytes, or the items of a list or a map.
+func lengthWithin(least, most int64) test {
+	return func(arr arrow.Array, pass []byte) {
+		length := lengthAt(arr)
+		for i := range pass {
+			n := length(i)
+			pass[i] = flag(least <= n && n <= most)
+		}
+	}
+}
+
+func lengthAt(arr arrow.Array) func(row int) int64 {
+	switch a := arr.(type) {
+	case *array.String:
+		return func(row int) int64 { return int64(utf8.RuneCountInString(a.Value(row))) }
+	case array.ListLike:
+		return func(row int) int64 {
+			start, end := a.ValueOffsets(row)
+			return end - start
+		}
+	}
+	bytes := textAt(arr)
+	return func(row int) int64 { return int64(len(bytes(row))) }
+}
+
 func matches(pattern string) (func(context.Context, arrow.Array, []byte), error) {
 	m, err := automaton.Compile(pattern)
 	if err != nil {

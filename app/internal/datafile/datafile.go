@@ -99,6 +99,7 @@ func (f *File) Protection() access.Protection {
 	p := access.Protection{
 		Contract:      &contract.Contract{Name: f.Label.Contract, Version: f.Label.Version, Columns: f.Columns(nil)},
 		Partitions:    f.Label.PartitionColumns(),
+		Periods:       f.Label.Periods,
 		FooterKeyID:   f.FooterKeyID(),
 		EncryptFooter: f.Footer.FooterEncrypted,
 	}

@@ -29,6 +29,8 @@ type Label struct {
 	Columns []labelledLeaf `json:"columns,omitempty"`
 	// Partitions are the columns that the file's directories stand for.
 	Partitions []labelledPartition `json:"partitions,omitempty"`
+	// Periods are those of the Partitions that are worked out from a column of the file.
+	Periods []partition.Period `json:"periods,omitempty"`
 }
 
 type labelledLeaf struct {
@@ -56,7 +58,7 @@ func (l Label) PartitionColumns() (columns []contract.Column) {
 
 // Metadata returns the footer's entries for a file that is protected as p says.
 func Metadata(p access.Protection) map[string]string {
-	l := Label{Format: labelFormat, Contract: p.Contract.Name, Version: p.Contract.Version}
+	l := Label{Format: labelFormat, Contract: p.Contract.Name, Version: p.Contract.Version, Periods: p.Periods}
 	for _, c := range p.Partitions {
 		l.Partitions = append(l.Partitions, labelledPartition{c.Name, c.Type.Name(), c.Tags})
 	}

@@ -12,12 +12,14 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
 // A shape is what a dataset's files have between them.
 type shape struct {
 	columns, partitions []contract.Column
+	periods             []partition.Period
 	// isLoaded is set if it has more than bad rows.
 	isLoaded bool
 	// fits is set if columns has those that are tested.
@@ -98,6 +100,9 @@ func (e *Eraser) shapeOf(ctx context.Context, d *lake.Dataset) (*shape, error) {
 			s.columns = widened(s.columns, withTimestamps(File{File: f.File}).Footer.Columns)
 			s.isLoaded = s.isLoaded || !access.IsQuarantine(f.Footer.Columns)
 			recorded = withMissing(recorded, f.Label.PartitionColumns())
+			if len(f.Label.Periods) > 0 {
+				s.periods = f.Label.Periods
+			}
 		}
 	}
 	if d.Table != nil || s.columns == nil {

@@ -119,7 +119,8 @@ func (e *Eraser) Suppressions(datasets []*lake.Dataset) (lists []Suppression, er
 // TestsPartition reports whether erased values may be in the names of a dataset's directories.
 func (e *Eraser) TestsPartition(d *lake.Dataset) bool {
 	return slices.ContainsFunc(e.shapes[d.Root].partitions, func(p contract.Column) bool {
-		return e.Subject.Mentions(p.Name)
+		period, isPeriod := partition.PeriodNamed(e.shapes[d.Root].periods, p.Name)
+		return e.Subject.Mentions(p.Name) || (isPeriod && e.Subject.Mentions(period.Of))
 	})
 }
 

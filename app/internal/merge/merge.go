@@ -97,7 +97,7 @@ func (g *Group) agreesWith(d described) bool {
 	p, newest := d.protection, g.newest.protection
 	if p.FooterKeyID != newest.FooterKeyID || p.EncryptFooter != newest.EncryptFooter ||
 		!maps.EqualFunc(tagsOf(p.Partitions), tagsOf(newest.Partitions), slices.Equal) ||
-		!slices.Equal(d.storedPartitions, g.newest.storedPartitions) {
+		!slices.Equal(p.Periods, newest.Periods) || !slices.Equal(d.storedPartitions, g.newest.storedPartitions) {
 		return false
 	}
 	return !slices.ContainsFunc(p.Leaves, func(leaf policy.LeafKey) bool {

@@ -104,6 +104,7 @@ func (d *dataset) add(f *openFile) *surveyedFile {
 	if len(f.protection.Partitions) < len(d.partitions) {
 		d.shadowed = true
 	}
+	d.leaveOutPeriods(f)
 	if id := f.FooterKeyID(); !slices.Contains(d.footerKeys, id) {
 		d.footerKeys = append(d.footerKeys, id)
 	}
@@ -114,6 +115,20 @@ func (d *dataset) add(f *openFile) *surveyedFile {
 	surveyed := &surveyedFile{entry: f.entry, version: f.Version, schema: schema}
 	d.files = append(d.files, surveyed)
 	return surveyed
+}
+
+// leaveOutPeriods lets a job's dataset pass for its contract, which has placed and not placed_day.
+func (d *dataset) leaveOutPeriods(f *openFile) {
+	if d.SourceOf == nil {
+		return
+	}
+	for _, period := range f.Label.Periods {
+		name := period.Column().Name
+		isWanted := slices.ContainsFunc(d.SourceOf.Columns, func(c contract.Column) bool { return c.Name == name })
+		if !isWanted && !f.Has(name) {
+			d.survey.LeaveOut(name)
+		}
+	}
 }
 
 // reopen gives up a kept footer, or fetches the same one again. A run calls it once for each file.

@@ -73,7 +73,9 @@ func (o opener) open(ctx context.Context, entry *snapshot.File) (*openFile, erro
 	if err != nil {
 		return nil, f.Wrap(err)
 	}
-	f.protection = access.File{Leaves: f.Leaves, Signed: f.Footer.Signed, Registered: registered}
+	f.protection = access.File{
+		Leaves: f.Leaves, Periods: f.Label.Periods, Signed: f.Footer.Signed, Registered: registered,
+	}
 	f.excused, err = o.Grant.Admit(f.protection)
 	if err != nil {
 		return nil, f.Wrap(err)

@@ -17,6 +17,7 @@ import (
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
+	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/scalar"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -37,6 +38,7 @@ type Directory struct {
 // A conversion gathers what the first version must say.
 type conversion struct {
 	partitions []contract.Column
+	periods    []partition.Period
 	survey     drift.Survey
 	sensitive  map[string]contract.Path
 	files      []convertedFile
@@ -133,6 +135,9 @@ func (c *conversion) add(footer scan.Footer, sensitive func([]access.Leaf) []con
 				p.Name)
 		}
 	}
+	if len(f.Label.Periods) > 0 {
+		c.periods = f.Label.Periods
+	}
 	c.survey.Add(footer.Entry.String(), f.Columns(c.partitions))
 	for _, path := range sensitive(f.Leaves) {
 		c.sensitive[path.Key()] = path
@@ -179,7 +184,8 @@ func (t *Table) headOfConversion(c *conversion) (delta.Head, error) {
 			sensitive = append(sensitive, leaf.Path)
 		}
 	}
-	head, err := withEncrypted(t.newHead(partitionBy), sensitive).WithColumns(columns)
+	head := withPeriods(t.newHead(partitionBy), c.periods)
+	head, err = withEncrypted(head, sensitive).WithColumns(columns)
 	if err != nil {
 		return head, err
 	}

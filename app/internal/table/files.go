@@ -14,6 +14,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/delta"
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/app/internal/write"
+	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -108,12 +109,11 @@ func (t *Table) addOf(head delta.Head, f write.Written, partitionValues map[stri
 func (t *Table) addsOf(
 	head delta.Head, s Shape, files []write.DataFile, source string,
 ) (adds []delta.Action, err error) {
+	names, _ := s.partitions()
+	partitions := slices.DeleteFunc(s.columns(), func(c contract.Column) bool { return !slices.Contains(names, c.Name) })
 	for _, f := range files {
 		values := map[string]*string{}
-		for _, c := range s.Contract.Columns {
-			if !slices.Contains(s.PartitionBy, c.Name) {
-				continue
-			}
+		for _, c := range partitions {
 			values[c.Name], err = delta.FormatPartitionValue(c, f.Values[c.Name])
 			if err != nil {
 				return nil, err

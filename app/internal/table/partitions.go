@@ -14,10 +14,12 @@ import (
 // CheckPartitionValues refuses checked rows that a commit would fail on. Its error quotes no value.
 func (s Shape) CheckPartitionValues(rows arrow.RecordBatch) error {
 	const longestName, longestPath = 255, 700 // which leaves room in a store's key for the table's and the file's names
-	if len(s.PartitionBy) == 0 {
+	// A period is not among the rows, and its values always fit.
+	given := slices.DeleteFunc(slices.Clone(s.PartitionBy), func(name string) bool { return !rows.Schema().HasField(name) })
+	if len(given) == 0 {
 		return nil
 	}
-	for _, group := range columns.GroupBy(rows, s.PartitionBy) {
+	for _, group := range columns.GroupBy(rows, given) {
 		path := ""
 		for _, c := range s.Contract.Columns {
 			if !slices.Contains(s.PartitionBy, c.Name) {

@@ -29,6 +29,7 @@ const (
 type Shape struct {
 	// Protection has every column, in the types that a table stores.
 	access.Protection
+	// PartitionBy is as a job names them.
 	PartitionBy []string
 	// KeepsState is set for a job, which only a table that others cannot write is safe for.
 	KeepsState bool
@@ -44,7 +45,7 @@ func (t *Table) ShapeOf(p access.Protection, partitionBy []string) (Shape, error
 	}
 	p.Contract = &stored
 	if len(partitionBy) == 0 {
-		partitionBy = t.State.Metadata.PartitionColumns
+		partitionBy = t.PartitionBy()
 	}
 	return Shape{Protection: p, PartitionBy: partitionBy}, nil
 }
@@ -79,8 +80,9 @@ func (t *Table) takeoverWarning() string {
 
 // fit returns the head that a table, which may not yet exist, needs for a shape.
 func (t *Table) fit(head delta.Head, s Shape) (delta.Head, error) {
+	partitions, periods := s.partitions()
 	if head.Metadata.ID == "" {
-		head = t.newHead(s.PartitionBy)
+		head = t.newHead(partitions)
 		head.Metadata.Configuration[contractKey] = s.Contract.Name
 	} else if err := t.checkCompatible(head, s); err != nil {
 		return head, err
@@ -94,7 +96,8 @@ func (t *Table) fit(head delta.Head, s Shape) (delta.Head, error) {
 	if s.KeepsState {
 		head.Protocol = head.Protocol.Owned()
 	}
-	head, err := withEncrypted(head, encrypted).WithColumns(s.Contract.Columns)
+	head = withPeriods(head, periods)
+	head, err := withEncrypted(head, encrypted).WithColumns(s.columns())
 	if err != nil {
 		return head, err
 	}
@@ -116,9 +119,9 @@ func (t *Table) newHead(partitionBy []string) delta.Head {
 
 // checkCompatible judges a contract as 'contract diff' does, by what the table knows of the one before it.
 func (t *Table) checkCompatible(head delta.Head, s Shape) error {
-	if !slices.Equal(head.Metadata.PartitionColumns, s.PartitionBy) {
+	if partitions, _ := s.partitions(); !slices.Equal(head.Metadata.PartitionColumns, partitions) {
 		return ports.Errorf(ports.ErrInvalid, "the table %s is partitioned by %q, and not by %q; say the same, "+
-			"or load a new table", t.Root(), head.Metadata.PartitionColumns, s.PartitionBy)
+			"or load a new table", t.Root(), head.Metadata.PartitionColumns, partitions)
 	}
 	columns, err := head.Metadata.Columns()
 	if err != nil {
@@ -129,7 +132,7 @@ func (t *Table) checkCompatible(head delta.Head, s Shape) error {
 		encrypted[leaf.Path.Key()] = leaf.Encrypted
 	}
 	from := &contract.Contract{Columns: bare(nil, columns, encryptedIn(head))}
-	to := &contract.Contract{Columns: bare(nil, s.Contract.Columns, encrypted)}
+	to := &contract.Contract{Columns: bare(nil, s.columns(), encrypted)}
 	if head.Metadata.Configuration[contractKey] == "" {
 		requireOnlyWhatBothDo(from.Columns, to.Columns)
 	}

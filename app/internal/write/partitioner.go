@@ -95,7 +95,8 @@ func NewPartitioner(ctx context.Context, plan Plan, layout Layout) *Partitioner 
 	return p
 }
 
-// Write takes a checked batch, which has the partition columns too. Its timestamps may be coarser than the files'.
+// Write takes a checked batch, which has the partition columns too, but for the periods.
+// Its timestamps may be coarser than the files'.
 func (p *Partitioner) Write(checked arrow.RecordBatch) error {
 	batch, err := columns.WidenBatch(p.plan.Allocator, checked, p.schema, p.plan.Contract.Columns)
 	if err != nil {
@@ -105,7 +106,9 @@ func (p *Partitioner) Write(checked arrow.RecordBatch) error {
 	if len(p.names) == 0 { // nothing is gained by gathering rows
 		return p.write(p.partitionOf(batch, 0), batch)
 	}
-	return p.gather(batch)
+	withPeriods := columns.WithPeriods(p.plan.Allocator, batch, checked, p.plan.Periods)
+	defer withPeriods.Release()
+	return p.gather(withPeriods)
 }
 
 func (p *Partitioner) gather(batch arrow.RecordBatch) error {

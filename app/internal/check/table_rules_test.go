@@ -1,0 +1,173 @@
+package check
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/holonomy-go/holonomy/app/internal/schema"
+	"github.com/holonomy-go/holonomy/app/internal/source"
+	"github.com/holonomy-go/holonomy/domain/contract"
+)
+
+// checkAll gives a checker some batches, each as JSON rows, and finishes it.
+func checkAll(t *testing.T, rules string, reject Reject, batches ...string) *contract.ViolationError {
+	t.Helper()
+	c, err := contract.Parse([]byte(rules))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const aFewRows = 256
+	checker, err := New(c, Options{Allocator: memory.DefaultAllocator, RowGroupBytes: aFewRows, Reject: reject})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, batch := range batches {
+		text := strings.NewReader("[" + batch + "]")
+		rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema.Arrow(c.Columns), text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = checker.Check(t.Context(), source.Batch{Rows: rows}, func(arrow.RecordBatch) error { return nil })
+		rows.Release()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	_ = checker.Finish() // what it finds is in the report
+	return checker.Report()
+}
+
+func TestWhatBreaksARule(t *testing.T) {
+	one := func(spec string) string { return `{"name": "t", "columns": [{"name": "a", ` + spec + `}]}` }
+	const keyed = `{"name": "t", "primary_key": ["a", "b"],
+		"columns": [{"name": "a", "type": "string"}, {"name": "b", "type": "string"}]}`
+	for _, c := range []struct {
+		name, contract, rows string
+		rule                 contract.Rule
+		bad                  []int64
+	}{
+		{"nulls do not repeat", one(`"type": "int8", "unique": true`), `{}, {}, {"a": 0}, {"a": 0}`, "unique", []int64{4}},
+		{"case counts", one(`"type": "string", "unique": true`), `{"a": "x"}, {"a": "X"}, {"a": ""}, {}`, "", nil},
+		{"booleans", one(`"type": "boolean", "unique": true`), `{"a": true}, {"a": false}, {"a": true}`, "unique", []int64{3}},
+		{
+			"floats", one(`"type": "float32", "unique": true`),
+			`{"a": 0}, {"a": "-0"}, {"a": "NaN"}, {"a": "NaN"}, {"a": 1}`, "unique", []int64{2, 4},
+		},
+		{"only nulls", one(`"type": "null", "unique": true`), `{}, {}`, "", nil},
+		{
+			"the parts of a key stay apart", keyed,
+			`{"a": "ab", "b": "c"}, {"a": "a", "b": "bc"}, {"a": "ab", "b": "c"}`, "primary_key", []int64{3},
+		},
+		{"a key is never null", keyed, `{"a": "x"}, {"a": "x"}`, "required", []int64{1, 2}},
+		{
+			"characters", one(`"type": "string", "length": {"min": 2, "max": 3}`),
+			`{"a": "é"}, {"a": "ééé"}, {"a": "abcd"}, {}, {"a": "ab"}`, "length", []int64{1, 3},
+		},
+		{"bytes", one(`"type": "binary", "length": {"max": 1}`), `{"a": "w6k="}, {"a": "YQ=="}`, "length", []int64{1}},
+		{
+			"items", one(`"type": "list", "items": {"type": "int8"}, "length": {"min": 1}`),
+			`{"a": []}, {"a": [null]}, {}`, "length", []int64{1},
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			var rule contract.Rule
+			var bad []int64
+			for _, v := range checkAll(t, c.contract, nil, c.rows).Violations {
+				rule = v.Rule
+				bad = append(bad, v.Rows...)
+			}
+			if rule != c.rule || !slices.Equal(bad, c.bad) {
+				t.Errorf("got %s at rows %v, want %s at %v", rule, bad, c.rule, c.bad)
+			}
+		})
+	}
+}
+
+// The model is a database's: a row goes in if it is good and clashes with none that went in before.
+func TestOnlyARowThatIsKeptTakesItsKeys(t *testing.T) {
+	const rules = `{"name": "t", "primary_key": ["id"], "columns": [{"name": "id", "type": "int32"},
+		{"name": "code", "type": "string", "unique": true}, {"name": "n", "type": "int8", "range": {"min": 1}}]}`
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var batches []string
+		var want, got []int64
+		var row int64
+		ids, codes := map[int]bool{}, map[int]bool{}
+		for range 5 {
+			var rows []string
+			for range 1 + random.IntN(60) {
+				id, code, n := random.IntN(150), random.IntN(150), random.IntN(4)
+				rows = append(rows, fmt.Sprintf(`{"id": %d, "code": "c%d", "n": %d}`, id, code, n))
+				row++
+				if n == 0 || ids[id] || codes[code] {
+					want = append(want, row)
+					continue
+				}
+				ids[id] = true
+				codes[code] = true
+			}
+			batches = append(batches, strings.Join(rows, ","))
+		}
+		checkAll(t, rules, func(_ arrow.RecordBatch, bad []BadRow) error {
+			for _, r := range bad {
+				got = append(got, r.Row)
+			}
+			return nil
+		}, batches...)
+		if !slices.Equal(got, want) {
+			t.Fatalf("seed %d: rejected %v, want %v", seed, got, want)
+		}
+	}
+}
+
+func TestRejectedRowsDoNotCountTowardsMinRows(t *testing.T) {
+	const rules = `{"name": "t", "min_rows": 2, "columns": [{"name": "a", "type": "int8", "required": true}]}`
+	drop := func(arrow.RecordBatch, []BadRow) error { return nil }
+	for rows, isEnough := range map[string]bool{``: false, `{"a": 1}, {}`: false, `{"a": 1}, {}, {"a": 2}`: true} {
+		report := checkAll(t, rules, drop, rows)
+		isShort := slices.ContainsFunc(report.Violations, func(v contract.Violation) bool { return v.Rule == "min_rows" })
+		if isShort == isEnough {
+			t.Errorf("[%s] got %v", rows, report)
+		}
+	}
+}
+
+func TestAKeySetForgetsNothingAndStaysSmall(t *testing.T) {
+	const keys = 300_000
+	s := newKeySet()
+	hash := func(i uint64) keyHash { return s.hash(binary.LittleEndian.AppendUint64(nil, i)) }
+	for i := range uint64(keys) {
+		found, slot := s.has(hash(i))
+		if found {
+			t.Fatalf("key %d is there before it is added", i)
+		}
+		s.add(hash(i), slot)
+		if i >= 10_000 && i%10_000 == 0 && sizeOf(s) > 16*i {
+			t.Fatalf("%d keys take %d bytes", i, sizeOf(s))
+		}
+	}
+	for i := range uint64(keys) {
+		if found, _ := s.has(hash(i)); !found {
+			t.Fatalf("key %d is lost", i)
+		}
+	}
+	if other := newKeySet(); reflect.DeepEqual(other.hash([]byte("a")), s.hash([]byte("a"))) {
+		t.Error("two sets give a key the same hash")
+	}
+}
+
+func sizeOf(s *keySet) (bytes uint64) {
+	for _, t := range &s.shards {
+		bytes += uint64(2*cap(t.tags) + 8*cap(t.rests))
+	}
+	return bytes
+}
