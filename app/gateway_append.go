@@ -164,7 +164,7 @@ func (a *appending) admitPart(part arrow.RecordBatch) error {
 	}
 	const copies = 3 // as Arrow, as pages, and in the upload
 	a.bytes += columns.Size(part)
-	return a.reserve(min(copies*a.bytes, a.mostBytes))
+	return a.reserve(min(copies*a.bytes, a.mostBytes) + a.checker.KeyBytes())
 }
 
 func (a *appending) Commit() (*remote.Appended, error) {

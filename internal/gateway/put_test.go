@@ -213,3 +213,28 @@ func TestAPutThatOutgrowsTheMemoryIsEnded(t *testing.T) {
 	s.wantRefusal(err, codes.ResourceExhausted, "more memory")
 	s.wantRows(s.as("admin"), `{"source": "people", "columns": ["id"]}`, "1", "2", "3")
 }
+
+func TestAPutsKeysCountAsItsMemory(t *testing.T) {
+	schema := arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64}}, nil)
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
+	for id := range int64(300_000) {
+		builder.Field(0).(*array.Int64Builder).Append(id)
+	}
+	rows := builder.NewRecordBatch()
+	s := newSite(t)
+	s.opts.Memory = 100 << 20
+	s.serve()
+	putUnder := func(dataset string, primaryKey ...string) error {
+		rules := must(contract.Parse([]byte(peopleContract)))
+		rules.PrimaryKey = primaryKey
+		must(s.engine.PublishContract(t.Context(), rules, s.name(dataset)))
+		stream := must(s.client.DoPut(s.as("loader")))
+		w := flight.NewRecordWriter(stream, ipc.WithSchema(schema))
+		w.SetFlightDescriptor(path(dataset))
+		_ = w.Write(rows)
+		_, err := upload{stream}.commit()
+		return err
+	}
+	s.wantRefusal(putUnder("people", "id"), codes.ResourceExhausted, "more memory")
+	ok(t, putUnder("people"))
+}

@@ -47,7 +47,7 @@ type Checker struct {
 	contract *contract.Contract
 	schema   *arrow.Schema
 	values   *columns.Checker
-	unique   []uniqueRule
+	unique   []*uniqueRule
 	report   contract.ViolationError
 	rejected int64
 	// beyondRows is set by a violation that taking out rows cannot mend.

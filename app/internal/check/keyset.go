@@ -3,93 +3,151 @@ package check
 import (
 	"hash/maphash"
 	"math/bits"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/holonomy-go/holonomy/app/internal/columns"
 )
 
 const (
 	shardCount = 256
-	// A shard grows by half when it is fuller than this, so a key takes from 12 to 18 bytes. The
-	// garbage collector lets the heap double, so the mean must stay below 16 to keep the promise of 32.
-	fullestPercent = 85
+	// bytesPerKey is the limit that users are given. The garbage collector lets the heap double, so a set gets half.
+	bytesPerKey = 32
+	// A shard grows by half when it is fuller than this, so that a key takes 15 bytes on average.
+	fullestPercent = 82
 )
 
 // A keySet remembers keys by their hashes alone, under seeds that are random and never stored. With 88
 // bits to a hash, the chance that any two of a billion keys are taken for one is 2 in a billion.
 // It grows a shard at a time, so that it is never held twice.
 type keySet struct {
-	seeds  [2]maphash.Seed
+	// seeds are different for each column of the key, so that their hashes can be added up.
+	seeds  [][2]maphash.Seed
 	shards [shardCount]shard
+	count  int64
+	// touched only keeps the reads of prefetch from being optimised away.
+	touched uint16
 }
 
-// A keyHash stands for a key. Its tag is never 0.
+// A keyHash stands for a row's key.
 type keyHash struct {
-	rest  uint64
-	tag   uint16
-	shard uint8
+	high, low uint64
+	hasNull   bool
 }
 
-// A shard is a table with linear probing. The tags are apart, so that a probe reads little memory.
+// A shard is a table with linear probing.
 type shard struct {
-	tags  []uint16 // 0 in a free slot
-	rests []uint64
+	slots []slot
 	count int
 }
 
-func newKeySet() *keySet {
-	s := &keySet{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+// A slot has the 80 bits of a hash that do not choose the shard, without padding. Its tag is 0 if it is free.
+type slot struct {
+	tag uint16
+	low [4]uint16
+}
+
+func newKeySet(columns int) *keySet {
+	s := &keySet{}
+	for range columns {
+		s.seeds = append(s.seeds, [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()})
+	}
 	for i := range s.shards {
-		s.shards[i].resize(16 + i%8) // unlike sizes keep them from all growing at once
+		s.shards[i].slots = make([]slot, 16+i%8) // unlike sizes keep them from all growing at once
 	}
 	return s
 }
 
-func (s *keySet) hash(key []byte) keyHash {
-	first := maphash.Bytes(s.seeds[0], key)
-	return keyHash{rest: maphash.Bytes(s.seeds[1], key), tag: max(1, uint16(first)), shard: uint8(first >> 56)}
+// hash takes the key's columns, and reuses the memory of hashes.
+func (s *keySet) hash(hashes []keyHash, key []arrow.Array) []keyHash {
+	hashes = slices.Grow(hashes[:0], key[0].Len())[:key[0].Len()]
+	clear(hashes)
+	for i, arr := range key {
+		textAt := columns.KeyAt(arr)
+		mayBeNull := arr.NullN() > 0
+		for row := range hashes {
+			h, text := &hashes[row], textAt(row)
+			h.high += maphash.String(s.seeds[i][0], text)
+			h.low += maphash.String(s.seeds[i][1], text)
+			h.hasNull = h.hasNull || (mayBeNull && arr.IsNull(row))
+		}
+	}
+	return hashes
 }
 
-// has also returns the slot for add, if the key is new.
-func (s *keySet) has(h keyHash) (found bool, slot int) { return s.shards[h.shard].find(h.tag, h.rest) }
+func (s *keySet) shardOf(h keyHash) *shard { return &s.shards[h.high>>56] }
 
-// add takes the slot from a call of has, with no other add since.
-func (s *keySet) add(h keyHash, slot int) {
-	t := &s.shards[h.shard]
-	t.tags[slot] = h.tag
-	t.rests[slot] = h.rest
+func (h keyHash) tag() uint16 { return max(1, uint16(h.high)) }
+
+func (h keyHash) slot() slot {
+	low := [4]uint16{uint16(h.low), uint16(h.low >> 16), uint16(h.low >> 32), uint16(h.low >> 48)}
+	return slot{h.tag(), low}
+}
+
+func (s *slot) lowBits() uint64 {
+	return uint64(s.low[0]) | uint64(s.low[1])<<16 | uint64(s.low[2])<<32 | uint64(s.low[3])<<48
+}
+
+// prefetch reads where some keys belong. These reads overlap, which those of find cannot.
+func (s *keySet) prefetch(hashes []keyHash) {
+	var touched uint16
+	for _, h := range hashes {
+		t := s.shardOf(h)
+		home := t.home(h.low)
+		touched += t.slots[home].tag + t.slots[min(home+6, len(t.slots)-1)].tag
+	}
+	s.touched = touched
+}
+
+// find returns nil if the set has the key, and else the slot for add.
+func (s *keySet) find(h keyHash) *slot {
+	t := s.shardOf(h)
+	tag := h.tag()
+	for i := t.home(h.low); ; i++ {
+		if i == len(t.slots) {
+			i = 0
+		}
+		switch at := &t.slots[i]; {
+		case at.tag == 0:
+			return at
+		case at.tag == tag && at.lowBits() == h.low:
+			return nil
+		}
+	}
+}
+
+// add takes the slot from a call of find, with no other add since.
+func (s *keySet) add(h keyHash, free *slot) {
+	*free = h.slot()
+	s.count++
+	t := s.shardOf(h)
 	t.count++
-	if 100*t.count > fullestPercent*len(t.tags) {
-		t.resize(len(t.tags) + len(t.tags)/2)
+	if 100*t.count > fullestPercent*len(t.slots) {
+		t.grow()
 	}
 }
 
-// home keeps the order of the hashes, so that resize moves through memory in one direction.
-func (t *shard) home(rest uint64) int {
-	slot, _ := bits.Mul64(rest, uint64(len(t.tags)))
-	return int(slot)
+// home keeps the order of the hashes, so that grow moves through memory in one direction.
+func (t *shard) home(low uint64) int {
+	home, _ := bits.Mul64(low, uint64(len(t.slots)))
+	return int(home)
 }
 
-func (t *shard) find(tag uint16, rest uint64) (found bool, slot int) {
-	tags := t.tags
-	for slot = t.home(rest); tags[slot] != 0; {
-		if tags[slot] == tag && t.rests[slot] == rest {
-			return true, slot
+func (t *shard) grow() {
+	old := t.slots
+	t.slots = make([]slot, len(old)+len(old)/2)
+	for i := range old {
+		if old[i].tag == 0 {
+			continue
 		}
-		slot++
-		if slot == len(tags) {
-			slot = 0
+		at := t.home(old[i].lowBits())
+		for t.slots[at].tag != 0 {
+			at++
+			if at == len(t.slots) {
+				at = 0
+			}
 		}
-	}
-	return false, slot
-}
-
-func (t *shard) resize(slots int) {
-	old := *t
-	t.tags = make([]uint16, slots)
-	t.rests = make([]uint64, slots)
-	for i, tag := range old.tags {
-		if tag != 0 {
-			_, slot := t.find(tag, old.rests[i])
-			t.tags[slot] = tag
-			t.rests[slot] = old.rests[i]
-		}
+		t.slots[at] = old[i]
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/scalar"
 )
 
 // A uniqueRule is a primary key or a unique column, with the keys that rows have taken.
@@ -17,21 +18,31 @@ type uniqueRule struct {
 	columns []string
 	detail  string
 	taken   *keySet
+
+	// These are of the part in hand.
+	hashes  []keyHash
+	repeats []int
+	// free is the slot for the key of the row in hand, if that is new.
+	free *slot
 }
 
-func uniqueRulesOf(c *contract.Contract) (rules []uniqueRule) {
+func newUniqueRule(name contract.Rule, columns []string, detail string) *uniqueRule {
+	return &uniqueRule{name: name, columns: columns, detail: detail, taken: newKeySet(len(columns))}
+}
+
+func uniqueRulesOf(c *contract.Contract) (rules []*uniqueRule) {
 	const repeats = "repeats that of an earlier row"
 	if key := c.PrimaryKey; len(key) > 0 {
 		detail := repeats
 		if len(key) > 1 {
 			detail = fmt.Sprintf("repeats, together with %s, the primary key of an earlier row", quoted(key[1:]))
 		}
-		rules = append(rules, uniqueRule{contract.RulePrimaryKey, key, detail, newKeySet()})
+		rules = append(rules, newUniqueRule(contract.RulePrimaryKey, key, detail))
 	}
 	for _, column := range c.Columns {
 		alone := []string{column.Name}
-		if column.Unique && !slices.Equal(alone, c.PrimaryKey) {
-			rules = append(rules, uniqueRule{contract.RuleUnique, alone, repeats, newKeySet()})
+		if column.Unique && column.Type.Kind != scalar.Null && !slices.Equal(alone, c.PrimaryKey) {
+			rules = append(rules, newUniqueRule(contract.RuleUnique, alone, repeats))
 		}
 	}
 	return rules
@@ -55,57 +66,58 @@ func withRequiredKey(c *contract.Contract) *contract.Contract {
 	return &keyed
 }
 
-// A claim is one rule's look at the rows of a part.
-type claim struct {
-	*uniqueRule
-	keyAt    func(row int) ([]byte, bool)
-	repeated []int
-	// These are of the row in hand.
-	isNew bool
-	hash  keyHash
-	slot  int
-}
-
 // findRepeats returns the rows of a part, counted from its start, that repeat an earlier row's key.
 // A row that is rejected, as those that are bad already will be, leaves its keys free for a later one.
 func (c *Checker) findRepeats(part arrow.RecordBatch, isBad map[int]bool) (failures []columns.Failure) {
-	claims := make([]claim, len(c.unique))
-	for i := range claims {
-		claims[i] = claim{uniqueRule: &c.unique[i], keyAt: columns.KeyAt(part, c.unique[i].columns)}
+	for _, rule := range c.unique {
+		rule.begin(part)
 	}
 	for row := range int(part.NumRows()) {
 		isRejected := len(isBad) > 0 && isBad[row]
-		for i := range claims {
-			if claims[i].repeats(row) && c.opts.Reject != nil {
+		for _, rule := range c.unique {
+			if rule.isRepeatedBy(row) && c.opts.Reject != nil {
 				isRejected = true
 			}
 		}
-		for i := range claims {
-			if k := &claims[i]; k.isNew && !isRejected {
-				k.taken.add(k.hash, k.slot)
+		for _, rule := range c.unique {
+			if rule.free != nil && !isRejected {
+				rule.taken.add(rule.hashes[row], rule.free)
 			}
 		}
 	}
-	for _, k := range claims {
-		if k.repeated != nil {
-			path := contract.Path{k.columns[0]}
-			failures = append(failures, columns.Failure{Path: path, Rule: k.name, Detail: k.detail, Rows: k.repeated})
+	for _, rule := range c.unique {
+		if rule.repeats != nil {
+			path := contract.Path{rule.columns[0]}
+			failures = append(failures, columns.Failure{Path: path, Rule: rule.name, Detail: rule.detail, Rows: rule.repeats})
 		}
 	}
 	return failures
 }
 
-func (k *claim) repeats(row int) (found bool) {
-	key, hasKey := k.keyAt(row)
-	if hasKey {
-		k.hash = k.taken.hash(key)
-		found, k.slot = k.taken.has(k.hash)
+func (r *uniqueRule) begin(part arrow.RecordBatch) {
+	var key []arrow.Array
+	for _, name := range r.columns {
+		key = append(key, part.Column(part.Schema().FieldIndices(name)[0]))
 	}
-	k.isNew = hasKey && !found
-	if found {
-		k.repeated = append(k.repeated, row)
+	r.hashes = r.taken.hash(r.hashes, key)
+	r.repeats = nil
+}
+
+// isRepeatedBy must be given every row of the part, in order.
+func (r *uniqueRule) isRepeatedBy(row int) bool {
+	const rowsAhead = 64
+	if row%rowsAhead == 0 {
+		r.taken.prefetch(r.hashes[row:min(row+rowsAhead, len(r.hashes))])
 	}
-	return found
+	r.free = nil
+	if r.hashes[row].hasNull {
+		return false
+	}
+	r.free = r.taken.find(r.hashes[row])
+	if r.free == nil {
+		r.repeats = append(r.repeats, row)
+	}
+	return r.free == nil
 }
 
 // checkKeys adds the repeated keys of a part to the failures that have been noted for it.
@@ -121,6 +133,14 @@ func (c *Checker) checkKeys(part arrow.RecordBatch, from origin, failures []colu
 		c.noteFailure(&repeats[i], from)
 	}
 	return append(failures, repeats...)
+}
+
+// KeyBytes is the most memory that the keys so far can cost.
+func (c *Checker) KeyBytes() (bytes int64) {
+	for _, rule := range c.unique {
+		bytes += bytesPerKey * rule.taken.count
+	}
+	return bytes
 }
 
 // checkRowCount does not count the rejected rows.

@@ -1,13 +1,12 @@
 package check
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -67,6 +66,7 @@ func TestWhatBreaksARule(t *testing.T) {
 			"the parts of a key stay apart", keyed,
 			`{"a": "ab", "b": "c"}, {"a": "a", "b": "bc"}, {"a": "ab", "b": "c"}`, "primary_key", []int64{3},
 		},
+		{"and in order", keyed, `{"a": "x", "b": "y"}, {"a": "y", "b": "x"}`, "", nil},
 		{"a key is never null", keyed, `{"a": "x"}, {"a": "x"}`, "required", []int64{1, 2}},
 		{
 			"characters", one(`"type": "string", "length": {"min": 2, "max": 3}`),
@@ -142,32 +142,61 @@ func TestRejectedRowsDoNotCountTowardsMinRows(t *testing.T) {
 }
 
 func TestAKeySetForgetsNothingAndStaysSmall(t *testing.T) {
-	const keys = 300_000
-	s := newKeySet()
-	hash := func(i uint64) keyHash { return s.hash(binary.LittleEndian.AppendUint64(nil, i)) }
-	for i := range uint64(keys) {
-		found, slot := s.has(hash(i))
-		if found {
+	builder := array.NewInt64Builder(memory.DefaultAllocator)
+	for id := range int64(300_000) {
+		builder.Append(id)
+	}
+	key := []arrow.Array{builder.NewArray()}
+	s := newKeySet(1)
+	hashes := s.hash(nil, key)
+	for i, h := range hashes {
+		free := s.find(h)
+		if free == nil {
 			t.Fatalf("key %d is there before it is added", i)
 		}
-		s.add(hash(i), slot)
-		if i >= 10_000 && i%10_000 == 0 && sizeOf(s) > 16*i {
+		s.add(h, free)
+		if i >= 10_000 && i%10_000 == 0 && sizeOf(s) > bytesPerKey/2*i {
 			t.Fatalf("%d keys take %d bytes", i, sizeOf(s))
 		}
 	}
-	for i := range uint64(keys) {
-		if found, _ := s.has(hash(i)); !found {
+	for i, h := range hashes {
+		if s.find(h) != nil {
 			t.Fatalf("key %d is lost", i)
 		}
 	}
-	if other := newKeySet(); reflect.DeepEqual(other.hash([]byte("a")), s.hash([]byte("a"))) {
+	if newKeySet(1).hash(nil, key)[0] == hashes[0] {
 		t.Error("two sets give a key the same hash")
 	}
 }
 
-func sizeOf(s *keySet) (bytes uint64) {
+func sizeOf(s *keySet) (bytes int) {
 	for _, t := range &s.shards {
-		bytes += uint64(2*cap(t.tags) + 8*cap(t.rests))
+		bytes += cap(t.slots) * int(unsafe.Sizeof(slot{}))
 	}
 	return bytes
+}
+
+func BenchmarkPrimaryKey(b *testing.B) {
+	const batches, batchRows = 61, 1 << 16
+	c, err := contract.Parse([]byte(`{"name": "t", "primary_key": ["id"], "columns": [{"name": "id", "type": "int64"}]}`))
+	if err != nil {
+		b.Fatal(err)
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema.Arrow(c.Columns))
+	var all []arrow.RecordBatch
+	for id := range int64(batches * batchRows) {
+		builder.Field(0).(*array.Int64Builder).Append(id)
+		if (id+1)%batchRows == 0 {
+			all = append(all, builder.NewRecordBatch())
+		}
+	}
+	for b.Loop() {
+		checker, _ := New(c, Options{Allocator: memory.DefaultAllocator, RowGroupBytes: 64 << 20})
+		for _, rows := range all {
+			if err := checker.Check(b.Context(), source.Batch{Rows: rows}, nil); err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*batches*batchRows), "ns/row")
 }
