@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	maxText   = 1000
-	otherKind = "other"
+	maxText    = 1000
+	otherKind  = "other"
+	tooFewKind = "too_few_sources"
 )
 
 // A kind is how an error is known on the other side. err stands for it there.
@@ -48,6 +49,7 @@ var kinds = []kind{
 	sentinel("findings", app.ErrFindings, false),
 	sentinel("invalid", ports.ErrInvalid, false),
 	sentinel("source_changed", batch.ErrSourceChanged, false),
+	sentinel(tooFewKind, batch.ErrTooFewSources, false),
 	sentinel("changed", ports.ErrChanged, true),
 	sentinel("throttled", ports.ErrThrottled, true),
 	sentinel("unavailable", ports.ErrUnavailable, true),

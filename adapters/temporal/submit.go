@@ -34,9 +34,17 @@ type SubmitOptions struct {
 
 // A Summary says what a run did. Its size does not depend on the number of sources.
 type Summary struct {
+	// RunID is in the workers' audit records. It is the workflow's id.
+	RunID string `json:"run_id,omitempty"`
+	// StartedAt and FinishedAt are the server's, in UTC.
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+
 	Jobs []batch.Totals `json:"jobs"`
 	// Failures are the first 100, in the order of their jobs and then of their names.
 	Failures []Failure `json:"failures"`
+	// Warnings are the first 100 of those about the sources. The workers have logged them all.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // A Failure is a source that was not loaded. The worker's log has the error in full.
@@ -57,7 +65,8 @@ func Submit(ctx context.Context, c client.Client, jobs []batch.Job, opts SubmitO
 		return nil, err
 	}
 	for _, job := range jobs { // a location that holds a credential must be refused before it is in the history
-		for _, uri := range []string{job.Source, job.Target, cmp.Or(job.Quarantine, job.Target)} {
+		uris := append([]string{job.Source, job.Target, cmp.Or(job.Quarantine, job.Target)}, job.Reload.Sources...)
+		for _, uri := range uris {
 			if _, err := ports.ParseLocation(uri, job.Dir); err != nil {
 				return nil, fmt.Errorf("job %q: %w", job.Name, err)
 			}
@@ -66,7 +75,8 @@ func Submit(ctx context.Context, c client.Client, jobs []batch.Job, opts SubmitO
 	if err := batch.CheckOverlap(jobs); err != nil {
 		return nil, err
 	}
-	execution, err := start(ctx, c, runName, run{Jobs: jobs, HeartbeatTimeout: opts.HeartbeatTimeout}, opts)
+	input := run{Jobs: jobs, HeartbeatTimeout: opts.HeartbeatTimeout}
+	execution, err := start(ctx, c, input.named(runName), input, opts)
 	if err != nil {
 		return nil, err
 	}

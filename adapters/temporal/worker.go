@@ -3,6 +3,7 @@ package temporal
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -90,10 +91,13 @@ type registry interface {
 }
 
 func (a *activities) register(r registry) {
-	r.RegisterWorkflowWithOptions(runPage, workflow.RegisterOptions{Name: runName})
-	r.RegisterActivityWithOptions(a.checkJobs, activity.RegisterOptions{Name: checkName})
-	r.RegisterActivityWithOptions(a.listPage, activity.RegisterOptions{Name: listName})
-	r.RegisterActivityWithOptions(a.loadSource, activity.RegisterOptions{Name: loadName})
+	for _, edition := range []string{"", secondEdition} {
+		r.RegisterWorkflowWithOptions(runPage, workflow.RegisterOptions{Name: runName + edition})
+		r.RegisterActivityWithOptions(a.checkJobs, activity.RegisterOptions{Name: checkName + edition})
+		r.RegisterActivityWithOptions(a.listPage, activity.RegisterOptions{Name: listName + edition})
+		r.RegisterActivityWithOptions(a.loadSource, activity.RegisterOptions{Name: loadName + edition})
+	}
+	r.RegisterActivityWithOptions(a.findDuplicates, activity.RegisterOptions{Name: duplicatesName})
 	r.RegisterWorkflowWithOptions(runEncrypt, workflow.RegisterOptions{Name: encryptName})
 	r.RegisterWorkflowWithOptions(runErase, workflow.RegisterOptions{Name: eraseName})
 	r.RegisterActivityWithOptions(a.encryptShare, activity.RegisterOptions{Name: encryptShareName})
@@ -105,6 +109,9 @@ func (a *activities) checkJobs(ctx context.Context, run string, jobs []batch.Job
 		err := checkSize(jobs)
 		for i := 0; err == nil && i < len(jobs); i++ {
 			_, err = a.sources(ctx, run, jobs[i])
+			if errors.Is(err, batch.ErrTooFewSources) { // that job fails in its turn, and the others go on
+				err = nil
+			}
 		}
 		return err
 	})
@@ -164,12 +171,13 @@ func (a *activities) loadSource(ctx context.Context, job batch.Job, source name)
 		return err
 	}, "Source", string(source))
 	outcome.Job, outcome.Source, outcome.Error = "", "", "" // the history has the first two, and must not have the third
+	outcome.Warning = textForHistory(outcome.Warning)
 	return outcome, err
 }
 
 // admit is asked by every activity, since whoever can reach the queue can schedule any of them.
 func (a *activities) admit(job batch.Job, source string) error {
-	for _, uri := range []string{source, job.Target, job.Quarantine} {
+	for _, uri := range []string{source, job.Source, job.Target, job.Quarantine} {
 		if uri == "" {
 			continue
 		}

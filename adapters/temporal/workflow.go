@@ -20,6 +20,8 @@ const (
 	checkName = "holonomy.Check"
 	listName  = "holonomy.List"
 	loadName  = "holonomy.Load"
+
+	duplicatesName = "holonomy.Duplicates"
 )
 
 // By default Temporal refuses a payload of 2 MiB and a message of 4 MiB, and
@@ -45,6 +47,8 @@ type run struct {
 	Job     int      `json:"job,omitempty"`
 	After   name     `json:"after,omitempty"`
 	Summary *Summary `json:"summary,omitempty"`
+	// HasNew is set once Jobs[Job] has loaded rows that may be copies.
+	HasNew bool `json:"has_new,omitempty"`
 }
 
 // A name is a location that survives JSON even if it is not UTF-8.
@@ -100,27 +104,36 @@ func runPage(ctx workflow.Context, r run) (*Summary, error) {
 	ctx = withRetries(ctx, r.HeartbeatTimeout)
 	id := workflow.GetInfo(ctx).FirstRunID
 	if r.Summary == nil {
-		if err := workflow.ExecuteActivity(ctx, checkName, id, r.Jobs).Get(ctx, nil); err != nil {
+		startedAt := workflow.Now(ctx).UTC()
+		if err := workflow.ExecuteActivity(ctx, r.named(checkName), id, r.Jobs).Get(ctx, nil); err != nil {
 			return nil, r.stop(ctx, err)
 		}
-		r.Summary = &Summary{Failures: []Failure{}}
+		r.Summary = &Summary{RunID: workflow.GetInfo(ctx).WorkflowExecution.ID, StartedAt: startedAt, Failures: []Failure{}}
 		for _, job := range r.Jobs {
 			r.Summary.Jobs = append(r.Summary.Jobs, batch.Totals{Job: job.Name})
 		}
 	}
 	var p page
-	if err := workflow.ExecuteActivity(ctx, listName, id, r.Jobs[r.Job], r.After).Get(ctx, &p); err != nil {
-		return nil, r.stop(ctx, err)
+	if err := workflow.ExecuteActivity(ctx, r.named(listName), id, r.Jobs[r.Job], r.After).Get(ctx, &p); err != nil {
+		if kind, _ := describe(err); kind != tooFewKind {
+			return nil, r.stop(ctx, err)
+		}
+		r.fail(r.Jobs[r.Job].Source, err)
 	}
-	if r.load(ctx, p); ctx.Err() != nil {
+	r.load(ctx, p)
+	if !p.More && ctx.Err() == nil {
+		r.warnOfDuplicates(ctx)
+	}
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if p.More {
 		r.After = p.Sources[len(p.Sources)-1]
 	} else if r.Job, r.After = r.Job+1, ""; r.Job == len(r.Jobs) {
+		r.Summary.FinishedAt = workflow.Now(ctx).UTC()
 		return r.end()
 	}
-	return nil, workflow.NewContinueAsNewError(ctx, runName, r)
+	return nil, workflow.NewContinueAsNewError(ctx, r.named(runName), r)
 }
 
 func (r *run) load(ctx workflow.Context, p page) {
@@ -134,7 +147,7 @@ func (r *run) load(ctx workflow.Context, p page) {
 			break
 		}
 		pending++
-		selector.AddFuture(workflow.ExecuteActivity(ctx, loadName, r.Jobs[r.Job], source), func(f workflow.Future) {
+		selector.AddFuture(workflow.ExecuteActivity(ctx, r.named(loadName), r.Jobs[r.Job], source), func(f workflow.Future) {
 			errs[i] = f.Get(ctx, &outcomes[i])
 			pending--
 		})
@@ -142,18 +155,28 @@ func (r *run) load(ctx workflow.Context, p page) {
 	for pending > 0 {
 		selector.Select(ctx)
 	}
-	totals := &r.Summary.Jobs[r.Job]
 	for i, o := range outcomes {
 		if errs[i] != nil {
-			if o.Status = batch.Failed; len(r.Summary.Failures) < maxFailures {
-				kind, text := describe(errs[i])
-				r.Summary.Failures = append(r.Summary.Failures, Failure{
-					Job: clip(totals.Job), Source: clip(string(p.Sources[i])),
-					Kind: kind, Error: text, Remedies: remediesOf(errs[i]),
-				})
-			}
+			r.fail(string(p.Sources[i]), errs[i])
+			continue
 		}
-		totals.Add(o)
+		r.Summary.Jobs[r.Job].Add(o)
+		r.HasNew = r.HasNew || (o.Files > 0 && (o.Status == batch.Loaded || o.Status == batch.Replaced))
+		if o.Warning != "" {
+			r.warn(o.Warning)
+		}
+	}
+}
+
+// fail counts a source of the current job.
+func (r *run) fail(source string, err error) {
+	totals := &r.Summary.Jobs[r.Job]
+	totals.Add(batch.Outcome{Status: batch.Failed})
+	if len(r.Summary.Failures) < maxFailures {
+		kind, text := describe(err)
+		r.Summary.Failures = append(r.Summary.Failures, Failure{
+			Job: clip(totals.Job), Source: clip(source), Kind: kind, Error: text, Remedies: remediesOf(err),
+		})
 	}
 }
 
@@ -161,7 +184,7 @@ func (r *run) load(ctx workflow.Context, p page) {
 func (r *run) end() (*Summary, error) {
 	var failed, total int64
 	for _, t := range r.Summary.Jobs {
-		failed, total = failed+t.Failed, total+t.Loaded+t.Skipped+t.Failed
+		failed, total = failed+t.Failed, total+t.Loaded+t.Skipped+t.Failed+t.Removed
 	}
 	if failed == 0 {
 		return r.Summary, nil
@@ -173,6 +196,9 @@ func (r *run) end() (*Summary, error) {
 func (r *run) stop(ctx workflow.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if r.Summary != nil {
+		r.Summary.FinishedAt = workflow.Now(ctx).UTC()
 	}
 	kind, text := describe(err)
 	return sdk.NewNonRetryableApplicationError(text, kind, nil, r.Summary, remediesOf(err))

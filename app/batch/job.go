@@ -34,6 +34,12 @@ type Job struct {
 	Compression string `json:"compression,omitempty"`
 	// Replace loads a changed source again in place of its old rows. Otherwise that is an error.
 	Replace bool `json:"replace,omitempty"`
+	// RemoveMissing unloads a source that has vanished, with its bad rows. Otherwise its rows stay.
+	RemoveMissing bool `json:"remove_missing,omitempty"`
+	// MinSources fails the job, which then changes nothing, if fewer sources than this are found.
+	MinSources int `json:"min_sources,omitempty"`
+	// Reload is for one run, and so is no key of a job file.
+	Reload Reload `json:"reload,omitzero"`
 	// Quarantine, if set, is the directory for bad rows. Otherwise one fails its source.
 	Quarantine string `json:"quarantine,omitempty"`
 	// MaxInvalid is the share of a source's rows, from 0 to 1, that may be quarantined.
@@ -65,6 +71,10 @@ type Status string
 const (
 	Loaded   Status = "loaded"
 	Replaced Status = "replaced"
+	// Reloaded means that it had not changed, and was loaded again as [Job.Reload] asked.
+	Reloaded Status = "reloaded"
+	// Removed means that it had vanished, and its rows were taken out.
+	Removed Status = "removed"
 	// Resumed means that an earlier attempt had staged it, and this one published it.
 	Resumed Status = "resumed"
 	// Skipped means that it was done already.
@@ -83,6 +93,7 @@ type Outcome struct {
 	RowsQuarantined int64  `json:"rows_quarantined"`
 	RowsSuppressed  int64  `json:"rows_suppressed,omitempty"`
 	Files           int    `json:"files"`
+	Warning         string `json:"warning,omitempty"`
 	Error           string `json:"error,omitempty"`
 	// Remedies is what Error advises, for a command to word with a job's keys.
 	Remedies remedy.Set `json:"-"`
@@ -94,6 +105,7 @@ type Totals struct {
 	Loaded          int64  `json:"loaded"`
 	Skipped         int64  `json:"skipped"`
 	Failed          int64  `json:"failed"`
+	Removed         int64  `json:"removed,omitempty"`
 	RowsRead        int64  `json:"rows_read"`
 	RowsWritten     int64  `json:"rows_written"`
 	RowsQuarantined int64  `json:"rows_quarantined"`
@@ -107,6 +119,8 @@ func (t *Totals) Add(o Outcome) {
 		t.Skipped++
 	case Failed:
 		t.Failed++
+	case Removed:
+		t.Removed++
 	default:
 		t.Loaded++
 		t.RowsRead += o.RowsRead

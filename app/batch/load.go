@@ -29,6 +29,14 @@ type unit struct {
 	loader *Loader
 	source ports.Location
 	id     string
+
+	// isOvertaken is set once a rival has made a record first, which is as good as a reload.
+	isOvertaken bool
+	// reloading is the record that a reload is to follow, or nil.
+	reloading *record
+	// removedRows are those that a removal takes out.
+	removedRows int64
+	warnings    []string
 }
 
 // load starts again each time that a rival has made a record first.
@@ -40,7 +48,7 @@ func (u *unit) load(ctx context.Context) (*record, Status, error) {
 		}
 		u.id = s.id
 		if s.last != nil && !s.done {
-			status = Resumed
+			status = resumedStatus(s.last)
 		}
 		next, err := u.catchUp(ctx, s)
 		if next == nil && err == nil {
@@ -51,12 +59,12 @@ func (u *unit) load(ctx context.Context) (*record, Status, error) {
 		}
 		switch {
 		case errors.Is(err, errSuperseded):
+			u.startAgain()
 		case err != nil:
 			return nil, "", err
-		case s.last == nil:
-			return next, Loaded, nil
 		default:
-			return next, Replaced, nil
+			u.warnIfEmptied(s.last, next)
+			return next, u.statusOf(s.last, next), nil
 		}
 	}
 }
@@ -78,12 +86,15 @@ func (u *unit) catchUp(ctx context.Context, s state) (*record, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return u.examine(ctx, s.last)
+	return u.follow(ctx, s.last)
 }
 
 // repair returns the record that loads a source again. A file that was once in
 // place may have been removed on purpose, so that takes a job that replaces.
 func (u *unit) repair(ctx context.Context, s state, missing missingFile) (*record, error) {
+	if removal, err := u.removal(ctx, s.last); removal != nil || err != nil {
+		return removal, err
+	}
 	if s.done && !u.job.Replace {
 		return nil, ports.Errorf(ports.ErrNotFound, "%v, and held rows of this source; restore it, say "+
 			"on_change: replace to load the source again, or take the source away if those rows are to stay out",
@@ -104,7 +115,11 @@ func (u *unit) repair(ctx context.Context, s state, missing missingFile) (*recor
 
 // commit stages a record's files, makes it and finishes it.
 func (u *unit) commit(ctx context.Context, next *record) error {
-	err := u.stage(ctx, next)
+	makeRecord := u.stage
+	if next.Unloaded {
+		makeRecord = u.recordRemoval
+	}
+	err := makeRecord(ctx, next)
 	if err == nil {
 		err = u.finish(ctx, next)
 		if missing, ok := errors.AsType[missingFile](err); ok {
@@ -193,6 +208,12 @@ func (j Job) writeOptions() app.WriteOptions {
 	return app.WriteOptions{Purpose: j.Purpose, Contract: j.Contract, Compression: j.Compression}
 }
 
+func (d *dataset) writeOptions() app.WriteOptions {
+	opts := d.job.writeOptions()
+	opts.Policy = d.policy
+	return opts
+}
+
 func (j Job) sourceAt(at ports.Location) app.Source {
 	return app.Source{
 		URI: at.String(), Format: j.Format, Delimiter: j.Delimiter, Encoding: j.Encoding, DateFormat: j.DateFormat,
@@ -239,7 +260,7 @@ func (u *unit) stage(ctx context.Context, r *record) error {
 		return err
 	}
 	steps := friend.Of(u.engine)
-	staged, _, err := steps.Stage(ctx, u.job.sourceAt(u.source), u.target.String(), u.job.writeOptions(), layout)
+	staged, _, err := steps.Stage(ctx, u.job.sourceAt(u.source), u.target.String(), u.writeOptions(), layout)
 	if err != nil {
 		_ = u.store.Delete(ctx, marker) // else the next load that succeeds does it
 		return err
@@ -256,12 +277,22 @@ func (u *unit) stage(ctx context.Context, r *record) error {
 	if err := u.checkUnchanged(ctx, r); err != nil {
 		return errors.Join(err, u.clear(ctx, r))
 	}
+	if err := u.checkErasures(ctx, r); err != nil {
+		return errors.Join(err, u.clear(ctx, r))
+	}
+	return u.putRecord(ctx, r, opts)
+}
+
+func (u *unit) putRecord(ctx context.Context, r *record, opts ports.CreateOptions) error {
 	text, _ := json.MarshalIndent(r, "", " ") // strings and numbers always encode
 	return u.put(ctx, u.stateAt(u.id, r.Generation, recordSuffix), text, opts)
 }
 
 // noteRows puts a load's counts into its record and, if it has bad rows, their file under its final name.
 func (u *unit) noteRows(r *record, staged stage.Output, layout stage.Layout, final string) {
+	if !u.isReload(r) {
+		r.RunID = u.loader.RunID
+	}
 	r.Written = staged.Rows
 	r.Quarantined = staged.Quarantined
 	r.Suppressed = staged.Suppressed

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/holonomy-go/holonomy/app"
@@ -12,6 +13,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/probe"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -29,6 +31,8 @@ func Load(ctx context.Context, e *app.Engine, job Job, source string) (Outcome, 
 type Loader struct {
 	// RunID goes into the audit records of every source. It is random, unless it is set before the first load.
 	RunID string
+	// Policy is used unless the registry has one. Set it before the first load.
+	Policy *policy.Policy
 
 	engine      *app.Engine
 	listings    memo[partFiles]
@@ -37,6 +41,7 @@ type Loader struct {
 	quarantines memo[badRows]
 	notes       memo[bool]
 	tables      memo[*tableTarget]
+	landed      sync.Map // of *memo[landed], by landing
 	turns       sync.Map // of *sync.Mutex, by target and source
 }
 
@@ -75,6 +80,8 @@ func (l *Loader) Load(ctx context.Context, job Job, source string) (Outcome, err
 		outcome.RowsQuarantined = r.Quarantined
 		outcome.RowsSuppressed = r.Suppressed
 		outcome.Files = len(r.Files) + r.TableFiles
+		outcome.Warning = strings.Join(u.warnings, "; ")
+		friend.Of(l.engine).Warn(ctx, u.warnings...)
 		return nil
 	})
 	if err != nil {
@@ -90,6 +97,7 @@ func (l *Loader) open(ctx context.Context, job Job) (*dataset, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.policy = l.Policy
 	found, err := l.tables.get(d.target, func() (*tableTarget, error) {
 		return openTableTarget(ctx, l.engine, d.target)
 	})

@@ -24,12 +24,18 @@ import (
 // A Preview is what a job would do.
 type Preview struct {
 	Job string `json:"job"`
-	// Sources are sorted. They include any that has vanished since an attempt to load it was interrupted.
+	// Sources are sorted. They include any that has vanished since an attempt to load it was interrupted,
+	// and those that have vanished and are to be removed or reloaded.
 	Sources []string `json:"sources"`
 	// Write has the contract, and which columns are encrypted under which keys.
 	Write app.WriteResult `json:"write"`
+	// Forecasts has one for each of Sources, and KeysTried the master keys that the KMS took. Only a dry run has them.
+	Forecasts []Forecast `json:"forecasts,omitempty"`
+	KeysTried []string   `json:"keys_tried,omitempty"`
 
-	sizes map[string]int64
+	// shortfall is set if the job has too few sources. None is then listed.
+	shortfall error
+	sizes     map[string]int64
 	// newTarget is set if no source has been loaded into it.
 	newTarget *dataset
 }
@@ -40,7 +46,7 @@ func Plan(ctx context.Context, e *app.Engine, job Job) (sources []string, err er
 	if err != nil {
 		return nil, err
 	}
-	return p.Sources, nil
+	return p.Sources, p.shortfall
 }
 
 func (l *Loader) preview(ctx context.Context, job Job) (*Preview, error) {
@@ -52,12 +58,16 @@ func (l *Loader) preview(ctx context.Context, job Job) (*Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	decided, err := friend.Of(l.engine).Preview(ctx, d.target.String(), job.writeOptions(), layout, false)
+	decided, err := friend.Of(l.engine).Preview(ctx, d.target.String(), d.writeOptions(), layout, false)
 	if err != nil {
 		return nil, err
 	}
 	p := &Preview{Job: job.Name, Write: decided.Result}
 	p.sizes, err = d.sources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := l.noteLanded(ctx, d, p.sizes)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +77,15 @@ func (l *Loader) preview(ctx context.Context, job Job) (*Preview, error) {
 	} else {
 		interrupted, err = p.previewDirectory(ctx, d)
 	}
-	for _, source := range interrupted {
+	if err != nil {
+		return nil, err
+	}
+	if p.shortfall = job.checkEnough(found); p.shortfall != nil {
+		p.Sources = []string{}
+		return p, nil
+	}
+	unlisted, err := l.unlistedSources(ctx, d, found)
+	for _, source := range slices.Concat(interrupted, unlisted) {
 		p.sizes[source] += 0
 	}
 	p.Sources = append([]string{}, slices.Sorted(maps.Keys(p.sizes))...)
@@ -103,18 +121,9 @@ func (d *dataset) sources(ctx context.Context) (map[string]int64, error) {
 			return map[string]int64{at.String(): o.Size}, err
 		}
 	}
-	dir, matches, isGlob := at.Join(""), everything, strings.ContainsAny(d.job.Source, wildcards)
-	if isGlob {
-		// The job file's own directory may have such characters, which are not the user's pattern.
-		typed := d.job.Source[strings.LastIndexAny(d.job.Source[:strings.IndexAny(d.job.Source, wildcards)], `/\`)+1:]
-		pattern := strings.ReplaceAll(typed, `\`, "/")
-		var ok bool
-		if dir.Path, ok = strings.CutSuffix(at.Path, pattern); ok {
-			matches, err = compileGlob(pattern)
-		}
-		if !ok || err != nil {
-			return nil, ports.Errorf(ports.ErrInvalid, "the source %q is not a pattern of *, **, ? and [abc]", d.job.Source)
-		}
+	dir, matches, isGlob, err := d.job.pattern(at)
+	if err != nil {
+		return nil, err
 	}
 	sizes := map[string]int64{}
 	var inTable error
@@ -143,6 +152,24 @@ func (d *dataset) sources(ctx context.Context) (map[string]int64, error) {
 		sizes[at.String()] = 0 // for Load to say whether it is missed
 	}
 	return sizes, nil
+}
+
+// pattern returns the directory that a job's source, which is at, is listed from, and the names that count there.
+func (j Job) pattern(at ports.Location) (dir ports.Location, matches *regexp.Regexp, isGlob bool, err error) {
+	dir, matches, isGlob = at.Join(""), everything, strings.ContainsAny(j.Source, wildcards)
+	if isGlob {
+		// The job file's own directory may have such characters, which are not the user's pattern.
+		typed := j.Source[strings.LastIndexAny(j.Source[:strings.IndexAny(j.Source, wildcards)], `/\`)+1:]
+		pattern := strings.ReplaceAll(typed, `\`, "/")
+		var ok bool
+		if dir.Path, ok = strings.CutSuffix(at.Path, pattern); ok {
+			matches, err = compileGlob(pattern)
+		}
+		if !ok || err != nil {
+			err = ports.Errorf(ports.ErrInvalid, "the source %q is not a pattern of *, **, ? and [abc]", j.Source)
+		}
+	}
+	return dir, matches, isGlob, err
 }
 
 const wildcards = "*?["

@@ -12,6 +12,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/objects"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -39,6 +40,8 @@ type dataset struct {
 	quarantine *ports.Location
 	// table is set if the target is a Delta table, or is to become one.
 	table *tableTarget
+	// policy is the run's, and may be nil.
+	policy *policy.Policy
 }
 
 func openDataset(e *app.Engine, job Job) (d *dataset, err error) {
@@ -48,6 +51,9 @@ func openDataset(e *app.Engine, job Job) (d *dataset, err error) {
 	if job.Table != "" && !strings.EqualFold(job.Table, "delta") {
 		return nil, ports.Errorf(ports.ErrInvalid, "%q is no kind of table that a job writes; the only one is delta",
 			job.Table)
+	}
+	if job.MinSources < 0 {
+		return nil, ports.Errorf(ports.ErrInvalid, "a job's min_sources cannot be negative")
 	}
 	d = &dataset{engine: e, job: job}
 	if d.target, err = job.locate(job.Target); err != nil {

@@ -75,8 +75,10 @@ func (u *unit) loadIntoTable(ctx context.Context) (*record, Status, error) {
 		}
 		err = u.commitToTable(ctx, next)
 		if !errors.Is(err, errSuperseded) {
+			u.warnIfEmptied(s.last, next)
 			return next, status, err
 		}
+		u.startAgain()
 	}
 }
 
@@ -90,7 +92,7 @@ func (u *unit) examineInTable(ctx context.Context, last *record) (next *record, 
 	if err != nil {
 		return nil, "", err
 	}
-	next, err = u.nextInTable(ctx, last)
+	next, err = u.follow(ctx, last)
 	switch {
 	case err != nil:
 		return nil, "", err
@@ -100,26 +102,7 @@ func (u *unit) examineInTable(ctx context.Context, last *record) (next *record, 
 		return nil, Skipped, nil
 	}
 	next.Replaces = last.AsReplaced()
-	if last.Unloaded {
-		return next, Loaded, nil
-	}
-	return next, Replaced, nil
-}
-
-// nextInTable is examine, but also loads again what a restore has left out of the table or the quarantine.
-func (u *unit) nextInTable(ctx context.Context, last *record) (*record, error) {
-	lacksBadRows := last.LacksBadRows && u.quarantine != nil
-	if !last.Unloaded && !lacksBadRows {
-		return u.examine(ctx, last)
-	}
-	next, err := u.describe(ctx, last)
-	switch {
-	case errors.Is(err, ports.ErrNotFound):
-		return nil, nil
-	case err != nil || last.Unloaded || next.SHA256 == last.SHA256:
-		return next, err
-	}
-	return next, u.mayReplace(last, next)
+	return next, u.statusOf(last, next), nil
 }
 
 func (u *unit) commitToTable(ctx context.Context, r *record) error {
@@ -128,6 +111,9 @@ func (u *unit) commitToTable(ctx context.Context, r *record) error {
 	}
 	if err := u.prepareTable(ctx); err != nil {
 		return err
+	}
+	if r.Unloaded {
+		return u.removeFromTable(ctx, r)
 	}
 	if err := u.loader.noteQuarantine(ctx, u.dataset); err != nil {
 		return err
@@ -172,7 +158,7 @@ func (u *unit) prepareTable(ctx context.Context) error {
 		if t.State.Exists() {
 			return t.CheckWritable(ctx)
 		}
-		decided, err := friend.Of(u.engine).Preview(ctx, u.target.String(), u.job.writeOptions(), layout, true)
+		decided, err := friend.Of(u.engine).Preview(ctx, u.target.String(), u.writeOptions(), layout, true)
 		if err != nil {
 			return err
 		}
@@ -194,7 +180,7 @@ func (u *unit) writeForTable(ctx context.Context, r *record) (*table.Load, table
 	}
 	layout.Place = func(directory string, n int) write.Place { return u.table.table.Place(load.Attempt, directory, n) }
 	steps := friend.Of(u.engine)
-	staged, decided, err := steps.Stage(ctx, u.job.sourceAt(u.source), u.target.String(), u.job.writeOptions(), layout)
+	staged, decided, err := steps.Stage(ctx, u.job.sourceAt(u.source), u.target.String(), u.writeOptions(), layout)
 	if err != nil {
 		return load, table.Author{}, err
 	}
@@ -205,7 +191,7 @@ func (u *unit) writeForTable(ctx context.Context, r *record) (*table.Load, table
 		load.Shape, err = jobShape(t, u.job, decided.Protection)
 		return err
 	})
-	return load, decided.Author, errors.Join(err, u.checkUnchanged(ctx, r))
+	return load, decided.Author, errors.Join(err, u.checkUnchanged(ctx, r), u.checkErasures(ctx, r))
 }
 
 // owner stands for one source of one table, in a quarantine that others may share.

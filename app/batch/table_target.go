@@ -27,6 +27,9 @@ type tableTarget struct {
 	// mu guards the table, but for its methods that say they are safe.
 	mu    sync.Mutex
 	table *table.Table
+	// rows are by source, as they were at the version rowsAt.
+	rows   map[string]int64
+	rowsAt int64
 
 	// working counts the sources that are being read, and so may soon be ready.
 	working  atomic.Int64

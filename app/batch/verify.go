@@ -74,6 +74,15 @@ func (u *unit) verify(ctx context.Context, r *record) error {
 	if err := u.removeStrayBadRows(ctx, r); err != nil {
 		return err
 	}
+	err = u.checkPresent(ctx, r, files)
+	if _, isMissing := errors.AsType[missingFile](err); isMissing {
+		return u.unlessSuperseded(ctx, r, err)
+	}
+	return err
+}
+
+// checkPresent returns a [missingFile] if one of a record's data files is gone. It changes nothing.
+func (u *unit) checkPresent(ctx context.Context, r *record, files []partFile) error {
 	listed := map[string]bool{}
 	for _, f := range files {
 		listed[f.name] = true
@@ -85,7 +94,7 @@ func (u *unit) verify(ctx context.Context, r *record) error {
 		at := u.target.Join(m.Final)
 		_, _, err := u.store.ReadTail(ctx, at, 1) // it may be newer than the listing
 		if errors.Is(err, ports.ErrNotFound) {
-			return u.unlessSuperseded(ctx, r, missingFile{at})
+			return missingFile{at}
 		} else if err != nil {
 			return err
 		}

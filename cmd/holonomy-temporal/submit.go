@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/holonomy-go/holonomy"
 	"github.com/holonomy-go/holonomy/adapters/temporal"
@@ -15,6 +16,7 @@ import (
 
 func (c *cli) submitCommand() *cobra.Command {
 	s := &submission{cli: c}
+	var picked console.JobFlags
 	command := &cobra.Command{
 		Use:   "submit JOBFILE",
 		Short: "Run a job file on the workers, and wait for it",
@@ -23,14 +25,33 @@ those of 'holonomy run'. If this command is interrupted, the run goes on.`,
 		Example: "  holonomy-temporal submit jobs.yaml --json > summary.json",
 		Args:    console.Takes("JOBFILE"),
 		RunE: s.run(func(command *cobra.Command, args []string) error {
-			return s.submitJobs(command.Context(), args[0])
+			if err := refuseFlagsOfRun(command.Flags()); err != nil {
+				return err
+			}
+			return s.submitJobs(command.Context(), args[0], picked)
 		}),
 	}
 	s.flags(command)
+	picked.Register(command.Flags())
+	command.Flags().Bool("dry-run", false, "refused: use 'holonomy run --dry-run'")
+	command.Flags().String("policy", "", "refused: the workers go by the registry's policy, and take no `FILE`")
 	return command
 }
 
-func (s *submission) submitJobs(ctx context.Context, path string) error {
+// refuseFlagsOfRun says why, where an unknown flag would leave the user guessing.
+func refuseFlagsOfRun(flags *pflag.FlagSet) error {
+	if isDryRun, _ := flags.GetBool("dry-run"); isDryRun {
+		return ports.Errorf(ports.ErrInvalid,
+			"the workers make no dry run; use 'holonomy run --dry-run' with their configuration")
+	}
+	if flags.Changed("policy") {
+		return ports.Errorf(ports.ErrInvalid,
+			"the workers take no policy from whoever submits; publish it with 'holonomy policy publish'")
+	}
+	return nil
+}
+
+func (s *submission) submitJobs(ctx context.Context, path string, picked console.JobFlags) error {
 	file, err := holonomy.LoadJobs(path)
 	if err != nil {
 		return err
@@ -39,21 +60,28 @@ func (s *submission) submitJobs(ctx context.Context, path string) error {
 		return ports.Errorf(ports.ErrInvalid, "%s sets %s, but workers take no configuration from a job; move that to the workers' own",
 			path, strings.Join(file.Configured, ", "))
 	}
+	jobs, err := picked.Select(file.Jobs)
+	if err != nil {
+		return err
+	}
 	connection, err := s.dial(ctx, console.Warnings(s.stderr, console.JobHints()))
 	if err != nil {
 		return err
 	}
 	defer connection.Close()
-	summary, err := temporal.Submit(ctx, connection, file.Jobs, s.opts)
+	summary, err := temporal.Submit(ctx, connection, jobs, s.opts)
 	if summary == nil {
 		return s.unlessLeftRunning(ctx, err)
 	}
 	unlisted := -int64(len(summary.Failures))
-	for _, t := range summary.Jobs {
-		if t.Loaded+t.Skipped+t.Failed == 0 && err == nil {
-			console.Say(s.stderr, "WARNING: job %q has no source", t.Job)
+	for i, t := range summary.Jobs {
+		if t.Loaded+t.Skipped+t.Failed+t.Removed == 0 && err == nil {
+			console.Say(s.stderr, "%s", console.NoSource(jobs[i]))
 		}
 		unlisted += t.Failed
+	}
+	for _, warning := range summary.Warnings {
+		console.Say(s.stderr, "WARNING: %s", warning)
 	}
 	for _, f := range summary.Failures {
 		console.Failed(s.stderr, f.Source, f.Error, f.Remedies)

@@ -107,7 +107,7 @@ func checkUnanswered(query app.AuditQuery) error {
 
 var actions = []string{
 	"read", "write", "describe", "wrap", "unwrap", "publish", "verify", "encrypt", "erase", "count",
-	"sweep", "convert", "restore", "compact", "vacuum", "rewrite", "recover",
+	"sweep", "convert", "restore", "compact", "vacuum", "rewrite", "recover", "unload",
 }
 
 func describePeriod(query app.AuditQuery) (text string) {

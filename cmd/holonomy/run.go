@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/holonomy-go/holonomy"
+	"github.com/holonomy-go/holonomy/app"
 	"github.com/holonomy-go/holonomy/app/batch"
 	"github.com/holonomy-go/holonomy/cmd/internal/console"
 )
@@ -18,6 +19,8 @@ import (
 func (c *cli) runCommand() *cobra.Command {
 	var opts batch.Options
 	var asJSON bool
+	var picked console.JobFlags
+	var policyFile fileFlag
 	command := &cobra.Command{
 		Use:   "run JOBFILE",
 		Short: "Load the sources of a job file into their datasets",
@@ -37,6 +40,7 @@ exit code is that of the first. A job file, in YAML or TOML:
 The text flags of write are the keys format, delimiter, encoding, date_format,
 decimal_mark, null_texts and quoted_empty.`,
 		Example: `  holonomy run jobs.yaml --dry-run
+  holonomy run jobs.yaml --job orders --reload
   holonomy run jobs.yaml --json > report.json`,
 		Args: console.Takes("JOBFILE"),
 		RunE: c.run(func(ctx context.Context, args []string) error {
@@ -45,16 +49,24 @@ decimal_mark, null_texts and quoted_empty.`,
 			if err != nil {
 				return err
 			}
+			jobs, err := picked.Select(file.Jobs)
+			if err != nil {
+				return err
+			}
+			opts.Policy, err = loadFlag(ctx, policyFile, app.LoadPolicy)
+			if err != nil {
+				return err
+			}
 			engine, err := holonomy.Open(ctx, append(c.options(), holonomy.WithJobFile(file))...)
 			if err != nil {
 				return err
 			}
 			opts.Progress = progressBar()
-			report, err := batch.Run(ctx, engine, file.Jobs, opts)
+			report, err := batch.Run(ctx, engine, jobs, opts)
 			if err = errors.Join(err, engine.Close()); report == nil {
 				return err
 			}
-			c.explainRun(report, opts.DryRun && !asJSON)
+			c.explainRun(jobs, report, opts.DryRun && !asJSON)
 			if asJSON {
 				return cmp.Or(err, console.JSON(c.stdout, c.hintedReport(report)))
 			} else if opts.DryRun {
@@ -63,7 +75,10 @@ decimal_mark, null_texts and quoted_empty.`,
 			return cmp.Or(err, c.tabulate(report))
 		}),
 	}
-	command.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show the sources, the contract and the keys, and write nothing")
+	command.Flags().BoolVar(&opts.DryRun, "dry-run", false,
+		"show the contract and what would become of each source, try the keys, and write nothing")
+	picked.Register(command.Flags())
+	policyFile.policy(command.Flags())
 	command.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON on standard output")
 	return command
 }
@@ -98,22 +113,36 @@ func progressBar() func(done, total int) {
 	}
 }
 
-func (c *cli) explainRun(report *batch.Report, inFull bool) {
-	for _, job := range report.Jobs {
-		if len(job.Sources) == 0 {
-			console.Say(c.stderr, "WARNING: job %q has no source", job.Job)
+func (c *cli) explainRun(jobs []batch.Job, report *batch.Report, inFull bool) {
+	for i, job := range report.Jobs {
+		if len(job.Sources) == 0 && jobs[i].MinSources == 0 {
+			console.Say(c.stderr, "%s", console.NoSource(jobs[i]))
 		}
 		if inFull {
 			console.Say(c.stdout, "Job %s would load what is new of %s into %s", job.Job, count(int64(len(job.Sources)), "source"), job.Write.URI)
 			describeWrite(c.stdout, &job.Write)
-			for _, source := range job.Sources {
-				console.Say(c.stdout, "  source:    %s", source)
-			}
+			c.describeForecasts(job)
 		}
 	}
 	for _, o := range report.Sources {
 		if o.Status == batch.Failed {
 			console.Failed(c.stderr, o.Source, o.Error, o.Remedies)
+		}
+	}
+}
+
+func (c *cli) describeForecasts(job batch.Preview) {
+	for _, keyID := range job.KeysTried {
+		console.Say(c.stdout, "  KMS:       key %s works", keyID)
+	}
+	for _, f := range job.Forecasts {
+		fate := "would be " + string(f.Status)
+		if f.Status == batch.Failed {
+			fate = "would fail"
+		}
+		console.Say(c.stdout, "  source:    %s (%s, %s)", f.Source, f.State, fate)
+		if f.Note != "" {
+			console.Say(c.stdout, "             %s", f.Note)
 		}
 	}
 }

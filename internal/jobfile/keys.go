@@ -36,6 +36,8 @@ func (d *draft) keys() []key {
 		{"table", text(&d.Table)},
 		{"partition_by", texts(&d.PartitionBy)},
 		{"on_change", failOr("replace", &d.Replace)},
+		{"on_missing", either("keep", "remove", &d.RemoveMissing)},
+		{"min_sources", wholeNumber(&d.MinSources)},
 		{"max_invalid", share(&d.MaxInvalid)},
 		{"one_run_at_a_time", flag(&d.OneRunAtATime)},
 		{"compression", text(&d.Compression)},

@@ -93,17 +93,31 @@ func flag(field *bool) reader {
 }
 
 // failOr sets its field if the value is other, and not the default, "fail".
-func failOr(other string, field *bool) reader {
+func failOr(other string, field *bool) reader { return either("fail", other, field) }
+
+// either sets its field if the value is other, and not the default, usual.
+func either(usual, other string, field *bool) reader {
 	return func(value any) error {
 		var choice string
 		if err := text(&choice)(value); err != nil {
 			return err
 		}
 		choice = strings.ToLower(choice)
-		if choice != "" && choice != "fail" && choice != other {
-			return fmt.Errorf("is either fail or %s", other)
+		if choice != "" && choice != usual && choice != other {
+			return fmt.Errorf("is either %s or %s", usual, other)
 		}
 		*field = choice == other
+		return nil
+	}
+}
+
+func wholeNumber(field *int) reader {
+	return func(value any) error {
+		number, err := strconv.Atoi(fmt.Sprint(value))
+		if err != nil || number < 0 {
+			return errors.New("is a whole number from 0")
+		}
+		*field = number
 		return nil
 	}
 }

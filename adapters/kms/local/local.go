@@ -18,6 +18,7 @@ import (
 	"regexp"
 	"sync"
 
+	"github.com/holonomy-go/holonomy/internal/dryrun"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -60,6 +61,9 @@ func (k *KMS) Wrap(ctx context.Context, keyID string, key []byte, bound ports.Ke
 	}
 	master, err := k.load(ctx, keyID)
 	if errors.Is(err, ports.ErrNotFound) {
+		if dryrun.Is(ctx) {
+			return "", dryrun.ErrWouldMakeKey
+		}
 		if err = k.create(ctx, keyID); err == nil {
 			master, err = k.load(ctx, keyID)
 		}

@@ -45,6 +45,13 @@ type Source struct {
 
 // ReadAll returns every source that has been loaded into a directory.
 func ReadAll(ctx context.Context, store ports.ObjectStore, target ports.Location) ([]Source, error) {
+	return ReadOthers(ctx, store, target, nil)
+}
+
+// ReadOthers is [ReadAll] without the sources of some ids, whose records it does not read.
+func ReadOthers(
+	ctx context.Context, store ports.ObjectStore, target ports.Location, except map[string]bool,
+) ([]Source, error) {
 	dir := target.Join(StateDir)
 	newest, names := map[string]int{}, map[string]bool{}
 	for o, err := range store.List(ctx, dir) {
@@ -59,6 +66,9 @@ func ReadAll(ctx context.Context, store ports.ObjectStore, target ports.Location
 	}
 	var sources []Source
 	for id, generation := range newest {
+		if except[id] {
+			continue
+		}
 		sources = append(sources, Source{ID: id, Done: names[id+"/"+strconv.Itoa(generation)+DoneSuffix]})
 	}
 	err := parallel.Limit(len(sources), requestsAtOnce, func(i int) (err error) {

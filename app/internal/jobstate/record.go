@@ -36,8 +36,12 @@ const (
 	MaxRecord = 256 << 20
 	// PrefixDigits of a source's id are in the names of its files. Two sources can have them in common.
 	PrefixDigits = 8
+	// TableFormat is that of no record. It marks a directory that has become a table, and is never read.
+	TableFormat = 3
+	// RemovalFormat is that of a record that unloads a source which has vanished.
+	RemovalFormat = 4
 	// Format is the newest that is read.
-	Format = 2
+	Format = RemovalFormat
 )
 
 // A Record is one load of a source.
@@ -60,13 +64,16 @@ type Record struct {
 	Quarantine string `json:"quarantine,omitempty"`
 	// Files has only the quarantine's in a table, whose log knows the others.
 	Files []Move `json:"files"`
+	// RunID is that of the run which brought this content. A reload brings none.
+	RunID string `json:"run_id,omitempty"`
+	// Unloaded is set if the source has no rows here: it was removed, or the table
+	// was restored to a version without it. It is loaded again once it is found.
+	Unloaded bool `json:"unloaded,omitempty"`
 
 	// The rest is for tables alone.
 
 	// TableFiles counts the data files that the load made.
 	TableFiles int `json:"table_files,omitempty"`
-	// Unloaded is set if the table was restored to a version without the source.
-	Unloaded bool `json:"unloaded,omitempty"`
 	// LacksBadRows is set if a restore has brought the record back, which it cannot do for a quarantine's file.
 	LacksBadRows bool `json:"lacks_bad_rows,omitempty"`
 	// Replaces is the record before this one, if its bad rows may still be in a quarantine.
@@ -106,6 +113,10 @@ func Parse(text []byte, id, where string) (*Record, error) {
 		return nil, ports.Errorf(errors.ErrUnsupported,
 			"%s has format %d, and this Holonomy reads up to %d; upgrade it",
 			where, r.Format, Format)
+	}
+	if r.Format == TableFormat {
+		return nil, ports.Errorf(errors.ErrUnsupported,
+			"%s says that its directory is a Delta table, whose log is missing; restore the log", where)
 	}
 	isReplacedSound := r.Replaces == nil || (len(r.Replaces.Files) == 1 && r.Replaces.namesOwnFiles(id))
 	if err != nil || !r.namesOwnFiles(id) || !isReplacedSound {

@@ -114,7 +114,7 @@ func (t *Table) StopOlderReleases(ctx context.Context) error {
 	if !hasState {
 		return err
 	}
-	text := fmt.Appendf(nil, `{"format": %d, "note": "This directory is a Delta table."}`, jobstate.Format+1)
+	text := fmt.Appendf(nil, `{"format": %d, "note": "This directory is a Delta table."}`, jobstate.TableFormat)
 	return objects.Put(ctx, t.store, jobstate.At(t.Root(), "table", 1, jobstate.RecordSuffix), text,
 		ports.CreateOptions{})
 }

@@ -84,7 +84,7 @@ func (t *Table) CheckEmpty(ctx context.Context) error {
 	return nil
 }
 
-// A Load is a source whose files have been written.
+// A Load is a source whose files have been written. With a record that unloads it, it has no shape and no files.
 type Load struct {
 	Attempt Attempt
 	// Record has the attempt's generation.
@@ -164,6 +164,9 @@ func (t *Table) actionsOfLoad(s *delta.State, head delta.Head, l *Load) (delta.H
 	}
 	if err := errors.Join(t.MustExist(), l.Attempt.checkNotAbandoned(s)); err != nil {
 		return head, nil, err
+	}
+	if l.Record.Unloaded {
+		return head, []delta.Action{recordAction(l.Attempt.Source, l.Record)}, nil
 	}
 	fitted, err := t.fit(head, l.Shape)
 	if err != nil {

@@ -89,6 +89,21 @@ func (list runs) without(dropped []rewrite.Range) (left runs) {
 	return left
 }
 
+// RowsBySource counts the rows that each source of a job has in the table now.
+func (t *Table) RowsBySource() (map[string]int64, error) {
+	rows := map[string]int64{}
+	for _, add := range t.State.Files {
+		list, err := runsOf(add)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range list {
+			rows[r.source] += r.rows
+		}
+	}
+	return rows, nil
+}
+
 func errOtherRows(name string) error {
 	return ports.Errorf(ports.ErrCorrupt, "%s has other rows than the table's log says", name)
 }

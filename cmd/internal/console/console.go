@@ -180,6 +180,10 @@ func Tabulate(w io.Writer, jobs []batch.Totals) error {
 	if hasSuppressed {
 		header = append(header, "Suppressed")
 	}
+	hasRemoved := slices.ContainsFunc(jobs, func(t batch.Totals) bool { return t.Removed > 0 })
+	if hasRemoved {
+		header = append(header, "Sources Removed")
+	}
 	var rows [][]string
 	for _, t := range jobs {
 		row := []string{t.Job}
@@ -188,6 +192,9 @@ func Tabulate(w io.Writer, jobs []batch.Totals) error {
 		}
 		if hasSuppressed {
 			row = append(row, strconv.FormatInt(t.RowsSuppressed, 10))
+		}
+		if hasRemoved {
+			row = append(row, strconv.FormatInt(t.Removed, 10))
 		}
 		rows = append(rows, row)
 	}
