@@ -8,6 +8,8 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/friend"
 	"github.com/holonomy-go/holonomy/app/internal/jobstate"
 	"github.com/holonomy-go/holonomy/app/internal/table"
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/disk"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -32,7 +34,16 @@ func (u *unit) removal(ctx context.Context, last *record) (*record, error) {
 // owns reports whether a record has rows that this very job has loaded, from where it still looks for sources.
 func (u *unit) owns(r *record) bool {
 	now := &record{Job: u.job.Name, Source: r.Source, SourceAt: u.source.String(), TargetAt: u.target.String()}
+	if r.SourceAt != now.SourceAt && u.isTargetAt(r.TargetAt) {
+		now.TargetAt = r.TargetAt // it has not moved along with the source
+	}
 	return !r.Unloaded && r.Job == now.Job && !areNamesakes(r, now) && u.job.covers(u.source)
+}
+
+// isTargetAt allows for links, and for a bucket's several spellings.
+func (d *dataset) isTargetAt(uri string) bool {
+	at, err := ports.ParseLocation(uri, "")
+	return err == nil && contract.Canonical(disk.WithoutLinks(at)) == contract.Canonical(disk.WithoutLinks(d.target))
 }
 
 // isGone tells a source that has vanished from a disk or a bucket that has: a listing must
