@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/holonomy-go/holonomy/adapters/storage/file"
 	"github.com/holonomy-go/holonomy/app"
 	"github.com/holonomy-go/holonomy/app/batch"
 )
@@ -151,7 +152,7 @@ func TestASourceThatHasLostItsFilesIsRemoved(t *testing.T) {
 }
 
 func TestUpkeepAfterARemoval(t *testing.T) {
-	s := newSite(t)
+	s := newSite(t).through(file.New())
 	s.job.Quarantine = "bad"
 	s.loadTwo()
 	s.takeAway("a.csv")
