@@ -78,7 +78,8 @@ func (j jobSteps) CountRows(ctx context.Context, at ports.Location, purpose stri
 	return rows, err
 }
 
-// Unload audits the removal of a source from a dataset, which commit makes count. rows are those that it was loaded with.
+// Unload audits the removal of a source from a dataset, which commit makes count.
+// The rows are those that it was loaded with.
 func (j jobSteps) Unload(
 	ctx context.Context, dataset ports.Location, purpose string, rows int64, commit func(table.Author) error,
 ) error {

@@ -108,7 +108,8 @@ func runPage(ctx workflow.Context, r run) (*Summary, error) {
 		if err := workflow.ExecuteActivity(ctx, r.named(checkName), id, r.Jobs).Get(ctx, nil); err != nil {
 			return nil, r.stop(ctx, err)
 		}
-		r.Summary = &Summary{RunID: workflow.GetInfo(ctx).WorkflowExecution.ID, StartedAt: startedAt, Failures: []Failure{}}
+		runID := workflow.GetInfo(ctx).WorkflowExecution.ID
+		r.Summary = &Summary{RunID: runID, StartedAt: startedAt, Failures: []Failure{}}
 		for _, job := range r.Jobs {
 			r.Summary.Jobs = append(r.Summary.Jobs, batch.Totals{Job: job.Name})
 		}
@@ -147,7 +148,8 @@ func (r *run) load(ctx workflow.Context, p page) {
 			break
 		}
 		pending++
-		selector.AddFuture(workflow.ExecuteActivity(ctx, r.named(loadName), r.Jobs[r.Job], source), func(f workflow.Future) {
+		loading := workflow.ExecuteActivity(ctx, r.named(loadName), r.Jobs[r.Job], source)
+		selector.AddFuture(loading, func(f workflow.Future) {
 			errs[i] = f.Get(ctx, &outcomes[i])
 			pending--
 		})
