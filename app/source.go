@@ -18,8 +18,8 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// A Source is a file of rows: CSV, TSV or JSON Lines (each also gzipped), Arrow
-// IPC, or Parquet. Text is parsed by the contract's types.
+// A Source is a file of rows: CSV, TSV, JSON Lines or a JSON array (each also in gzip or
+// zstd), Arrow IPC, or Parquet. Text is parsed by the contract's types.
 type Source struct {
 	// URI is the file's location. If Reader is set it is only a name.
 	URI string
@@ -36,6 +36,15 @@ type Source struct {
 	// QuotedEmpty says what "" is in CSV: "null" or "string". The default is "null"
 	// if the file quotes every cell, and else "string".
 	QuotedEmpty string
+	// Quote is "none" if quotes are ordinary characters in CSV. Escape is "backslash" for the
+	// escapes that PostgreSQL and MySQL write, or "postgresql" or "mysql" for those of one of them.
+	Quote, Escape string
+	// NoHeader means that the cells of CSV are the contract's columns, in order.
+	NoHeader bool
+	// Epoch is what a number in a timestamp column counts from 1970: "s", "ms", "us" or "ns".
+	Epoch string
+	// CenturyStart is the earliest year that two digits stand for: with 1950, 49 is 2049.
+	CenturyStart int
 
 	// Rename gives top-level columns of the source, by their names there, their names in the contract.
 	Rename map[string]string
@@ -75,6 +84,7 @@ func (s Source) textOptions() source.Options {
 	return source.Options{
 		Delimiter: s.Delimiter, Encoding: s.Encoding, DateFormat: s.DateFormat, DecimalMark: s.DecimalMark,
 		NullTexts: s.NullTexts, QuotedEmpty: s.QuotedEmpty,
+		Quote: s.Quote, Escape: s.Escape, NoHeader: s.NoHeader, Epoch: s.Epoch, CenturyStart: s.CenturyStart,
 		Names: s.names(),
 	}
 }

@@ -31,8 +31,20 @@ func sourceFlags(flags *pflag.FlagSet, src *app.Source) {
 	flags.StringArrayVar(&src.NullTexts, "null", nil, "a `TEXT` that means null, such as NA (repeatable)")
 	flags.StringVar(&src.QuotedEmpty, "quoted-empty", "",
 		"the `MEANING` of \"\" in CSV: null or string (default: null if every cell is quoted)")
+	exportFlags(flags, src)
 	columnFlags(flags, src)
 	tableSourceFlags(flags, &src.AtVersion, &src.AsFiles)
+}
+
+func exportFlags(flags *pflag.FlagSet, src *app.Source) {
+	flags.StringVar(&src.Quote, "quote", "", "the `KIND` of quotes round CSV cells: double or none (default: double)")
+	flags.StringVar(&src.Escape, "escape", "",
+		"the `KIND` of escapes in CSV cells: backslash, postgresql, mysql or none (default: none)")
+	flags.BoolVar(&src.NoHeader, "no-header", false, "the file has no header: its columns are the contract's, in order")
+	flags.StringVar(&src.Epoch, "epoch", "",
+		"the `UNIT` that a number in a timestamp column counts from 1970: s, ms, us or ns")
+	flags.IntVar(&src.CenturyStart, "century-start", 0,
+		"the earliest `YEAR` that two digits stand for: with 1950, 50 is 1950 and 49 is 2049")
 }
 
 func columnFlags(flags *pflag.FlagSet, src *app.Source) {

@@ -92,6 +92,15 @@ func flag(field *bool) reader {
 	}
 }
 
+func year(field *int) reader {
+	return func(value any) (err error) {
+		if *field, err = strconv.Atoi(fmt.Sprint(value)); err != nil {
+			return errors.New("is a year, such as 1950")
+		}
+		return nil
+	}
+}
+
 // failOr sets its field if the value is other, and not the default, "fail".
 func failOr(other string, field *bool) reader {
 	return func(value any) error {

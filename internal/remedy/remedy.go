@@ -42,6 +42,26 @@ const (
 	ConvertToParquet Remedy = "convert_to_parquet"
 )
 
+// How to read text as databases and data frames export it.
+const (
+	Quote           Remedy = "quote"
+	QuoteNone       Remedy = "quote_none"
+	Escape          Remedy = "escape"
+	EscapeBackslash Remedy = "escape_backslash"
+	EscapeDatabase  Remedy = "escape_database"
+	EscapeMySQL     Remedy = "escape_mysql"
+	NoHeader        Remedy = "no_header"
+	Epoch           Remedy = "epoch"
+	CenturyStart    Remedy = "century_start"
+	DateFormatYear  Remedy = "date_format_year"
+	MaybeNull       Remedy = "maybe_null"
+	NamePosition    Remedy = "name_position"
+	NameValue       Remedy = "name_value"
+	IgnorePosition  Remedy = "ignore_position"
+	ShortHeader     Remedy = "short_header"
+	ExtraColumn     Remedy = "extra_column"
+)
+
 // Who may do what, and housekeeping.
 const (
 	LogIn         Remedy = "log_in"

@@ -72,7 +72,7 @@ func (t Texts) inAnySpelling(of scalar.Type) Texts {
 // areIn tries each format's escapes by themselves, since the text does not tell which it has.
 func (t Texts) areIn(text string) bool {
 	text = asUTF8(text)
-	spellings := []string{strings.ReplaceAll(text, `""`, `"`), text, unescapeJSON(text)}
+	spellings := []string{strings.ReplaceAll(text, `""`, `"`), text, unescapeJSON(text), unescapeCell(text)}
 	return slices.ContainsFunc(slices.Compact(spellings), t.standAloneIn)
 }
 
@@ -122,6 +122,18 @@ func asUTF8(text string) string {
 		b.WriteRune(r)
 	}
 	return b.String()
+}
+
+var cellEscape = regexp.MustCompile(`(?s)\\.`)
+
+// unescapeCell undoes the backslashes of PostgreSQL and MySQL, which also guard delimiters and line breaks.
+func unescapeCell(text string) string {
+	return cellEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		if i := strings.Index("bfnrtv0Z", escape[1:]); i >= 0 {
+			return "\b\f\n\r\t\v\x00\x1a"[i : i+1]
+		}
+		return escape[1:]
+	})
 }
 
 var jsonEscapes = regexp.MustCompile(`(\\u[0-9a-fA-F]{4})+|\\[\\/"bfnrt]`)

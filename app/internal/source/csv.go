@@ -1,12 +1,6 @@
 package source
 
-import (
-	"bytes"
-
-	"github.com/holonomy-go/holonomy/app/internal/source/cell"
-	"github.com/holonomy-go/holonomy/internal/charset"
-	"github.com/holonomy-go/holonomy/internal/remedy"
-)
+import "bytes"
 
 // What can be wrong with a row of CSV.
 const (
@@ -19,13 +13,11 @@ const (
 	spacedQuote    = "has a space before its opening quote; remove the space, or quote the whole cell"
 )
 
-var errSpacedValue = remedy.New("starts with a space, as the header's names do; "+
-	`give the delimiter with that space (", ") to drop it, or without to keep it`, remedy.DelimiterSpace)
-
 type csvCell struct {
 	start, end int32 // without the quotes around it
 	quoted     bool
-	escaped    bool // it holds a doubled quote
+	escaped    bool // it holds a doubled quote, or a backslash that escapes
+	unsure     bool // it holds an escape that has two readings
 }
 
 // A csvRow is a row cut into cells. A quote is special only at the start of a cell.
@@ -36,12 +28,17 @@ type csvRow struct {
 	size   int   // with the line break
 	breaks int64 // that one, and those in quotes
 	broken string
+	marks  marks
 }
 
 // split reads the first row of a text, and keeps at most limit of its cells.
-func (r *csvRow) split(text []byte, delimiter byte, limit int) {
-	cells, count, i := r.cells[:0], 0, 0
-	r.breaks, r.broken = 1, ""
+func (r *csvRow) split(text []byte, m marks, limit int) {
+	r.breaks, r.broken, r.marks = 1, "", m
+	if m.style != (style{}) {
+		r.splitStyled(text, limit)
+		return
+	}
+	cells, count, i, delimiter := r.cells[:0], 0, 0, m.delimiter
 	for {
 		c := csvCell{start: int32(i)}
 		if i < len(text) && text[i] == '"' {
@@ -86,18 +83,15 @@ func (r *csvRow) quotedCell(text []byte, open int, delimiter byte) (c csvCell, n
 
 // value returns a cell's text, which lasts until scratch is used again.
 func (r *csvRow) value(c csvCell, scratch *[]byte) []byte {
-	text := r.text[c.start:c.end]
-	if !c.escaped {
-		return text
+	if c.escaped {
+		return r.unescape(c, scratch)
 	}
-	out := (*scratch)[:0]
-	for i := 0; i < len(text); i++ {
-		if out = append(out, text[i]); text[i] == '"' {
-			i++
-		}
-	}
-	*scratch = out
-	return out
+	return r.text[c.start:c.end]
+}
+
+func (r *csvRow) unescape(c csvCell, scratch *[]byte) []byte {
+	*scratch = r.marks.escaping.appendUnescaped((*scratch)[:0], r.text[c.start:c.end], c.quoted)
+	return *scratch
 }
 
 // isBlank reports whether the row has nothing but delimiters.
@@ -149,94 +143,4 @@ func indexFrom(text []byte, i int, c byte) int {
 		return i + n
 	}
 	return len(text)
-}
-
-// judge says whether a row is skipped, and what is wrong with it as a whole.
-func (h *header) judge(r *csvRow) (skipped bool, broken string) {
-	switch {
-	case r.broken != "":
-		return false, r.broken
-	case r.isBlank() && (!h.blankIsNull || r.count != len(h.targets)),
-		r.count == 1 && len(h.targets) > 1 && len(cell.Trim(r.text)) == 0:
-		return true, ""
-	case r.count < len(h.targets):
-		return false, tooFewCells
-	case r.count > len(h.targets):
-		return false, tooManyCells
-	case len(h.columns) > 1 && bytes.Equal(bytes.TrimPrefix(r.text, []byte(charset.Mark)), h.text):
-		return false, repeatsHeader
-	}
-	return false, ""
-}
-
-// csvRow adds the first row of a text.
-func (t *table) csvRow(h *header, text []byte) (size int, breaks int64) {
-	r := &t.row
-	r.split(text, h.delimiter, len(h.targets))
-	if skipped, broken := h.judge(r); broken != "" {
-		t.breakRow(broken, r.text)
-	} else if !skipped {
-		t.csvCells(h)
-		if column, found := h.strayQuote(r, &t.conventions); found && t.doubts.strayQuote.column == "" {
-			t.doubts.strayQuote = place{line: t.line, breaks: r.breaks, column: column}
-		}
-	}
-	return r.size, r.breaks
-}
-
-func (t *table) csvCells(h *header) {
-	for i, at := range t.row.cells {
-		text := t.row.value(at, &t.scratch)
-		if h.targets[i] < 0 {
-			if len(cell.Trim(text)) > 0 {
-				t.breakRow(unnamedValue, t.row.text)
-				return
-			}
-			continue
-		}
-		c, faults := t.root.children[h.targets[i]], len(t.faults)
-		switch spaced := at.followsSpace(i, text); {
-		case spaced && isSpacedQuote(text):
-			t.refuse(c, spacedQuote)
-		case spaced && h.spacing == spaceInDelimiter:
-			text = text[1:]
-			t.csvCell(c, text, false)
-		case spaced && h.spacing == spaceUnsettled && h.spaced && c.holdsBytes():
-			t.refuseFor(c, errSpacedValue)
-		default:
-			t.csvCell(c, text, at.quoted)
-		}
-		if len(t.faults) > faults {
-			t.keepCell(faults, c, text)
-		}
-	}
-	t.endRow()
-}
-
-func (t *table) csvCell(c *column, text []byte, quoted bool) {
-	if !c.holdsBytes() {
-		// Quotes mean nothing here: some tools put them round every cell.
-		text, quoted = cell.Trim(text), false
-	}
-	isNull := t.spellsNull(text)
-	if isNull && quoted {
-		isNull = t.quotedEmpty.isNull
-		if t.quotedEmpty.guessed && t.doubts.quotedEmpty.column == "" {
-			t.doubts.quotedEmpty = place{line: t.line, column: c.name}
-		}
-	}
-	if isNull {
-		c.addNull()
-	} else {
-		t.add(c, text, cell.Local)
-	}
-}
-
-func isSpacedQuote(text []byte) bool {
-	return text[len(text)-1] == '"' && bytes.TrimLeft(text, " ")[0] == '"'
-}
-
-// followsSpace reports whether a space comes straight after the delimiter before cell i.
-func (c csvCell) followsSpace(i int, text []byte) bool {
-	return len(text) > 0 && text[0] == ' ' && i > 0 && !c.quoted
 }

@@ -1,9 +1,14 @@
 package source
 
 import (
+	"slices"
+	"strings"
+
 	"golang.org/x/text/encoding"
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
+	"github.com/holonomy-go/holonomy/internal/remedy"
+	"github.com/holonomy-go/holonomy/ports"
 )
 
 // A dialect is [Options] that have been checked.
@@ -12,6 +17,8 @@ type dialect struct {
 	encoding   encoding.Encoding
 	delimiters string
 	spacing    spacing
+	style      style
+	noHeader   bool
 }
 
 func dialectOf(f Format, opts Options) (d dialect, err error) {
@@ -19,21 +26,70 @@ func dialectOf(f Format, opts Options) (d dialect, err error) {
 		return d, err
 	}
 	d.nullTexts, d.decoded = opts.NullTexts, d.encoding != encoding.Nop
-	if d.cells, err = cell.NewParser(opts.DateFormat, opts.DecimalMark); err != nil {
+	if d.cells, err = parserOf(opts); err != nil {
 		return d, err
 	}
 	if d.quotedEmpty, err = quotedEmptyNamed(opts.QuotedEmpty); err != nil {
 		return d, err
 	}
-	d.delimiters, d.spacing, err = delimitersFor(f, opts.Delimiter)
+	if d.mapping, err = mappingOf(opts.Names); err != nil {
+		return d, err
+	}
+	if d.style, err = styleNamed(opts.Quote, opts.Escape); err != nil {
+		return d, err
+	}
+	if d.delimiters, d.spacing, err = delimitersFor(f, opts.Delimiter); err != nil {
+		return d, err
+	}
+	if f == JSONL {
+		d.withholdsRows = d.mapping.leavesOut()
+		return d, nil
+	}
+	if err := d.adoptEscapes(); err != nil {
+		return d, err
+	}
+	if d.noHeader = opts.NoHeader; d.noHeader {
+		err = d.mapping.goByPosition()
+	}
 	return d, err
 }
+
+func parserOf(opts Options) (cell.Parser, error) {
+	p, err := cell.NewParser(opts.DateFormat, opts.DecimalMark)
+	if err != nil {
+		return p, err
+	}
+	if err := p.SetEpoch(opts.Epoch); err != nil {
+		return p, err
+	}
+	err = p.SetCenturyStart(opts.CenturyStart)
+	return p, err
+}
+
+// adoptEscapes follows the databases, which write null as \N and so can write the empty string as nothing.
+func (d *dialect) adoptEscapes() error {
+	if d.escaping = d.style.escaping; d.escaping == noEscapes {
+		return nil
+	}
+	if strings.Contains(d.delimiters, `\`) {
+		err := ports.Errorf(ports.ErrInvalid, "a backslash cannot both escape and divide cells; give another delimiter")
+		return remedy.With(err, remedy.Delimiter)
+	}
+	d.emptyIsText = (d.style.noQuotes || slices.Contains(d.nullTexts, escapedNull)) && !slices.Contains(d.nullTexts, "")
+	d.nullTexts = append(slices.Clone(d.nullTexts), escapedNull)
+	d.quotedEmpty.guessed = false
+	return nil
+}
+
+func (d *dialect) marks(delimiter byte) marks { return marks{style: d.style, delimiter: delimiter} }
 
 // adopt settles what the options left to the header and to the first rows, at which the input is.
 func (d *dialect) adopt(h *header, in *input) (err error) {
 	if h.spacing = d.spacing; h.delimiter == ';' {
 		d.cells.Semicolons()
 	}
+	h.blankIsNull = h.blankIsNull || d.emptyIsText
+	d.withholdsRows = slices.Contains(h.targets, ignored) || d.mapping.ignoresExtra
 	if d.quotedEmpty.guessed {
 		d.quotedEmpty, err = guessQuotedEmpty(in, h, &d.conventions)
 	}

@@ -24,18 +24,32 @@ const headerRows = 100
 const (
 	unknown = -1
 	unnamed = -2
+	ignored = -3
 )
+
+// maxShownName is the longest unknown name that a message shows.
+const maxShownName = 200
 
 // A header is the row that names the columns, or a row that might.
 type header struct {
-	delimiter  byte
+	marks
 	text       []byte
 	start, end int   // where it is in the input, with its line break
 	line       int64 // the one after it
 	// targets has a column for each cell: one of the contract's at first, and of
 	// columns once the header is accepted.
 	targets        []int
+	labels         []label
 	named, matched int
+	// firstLine is where it starts, and rivalLine where a different row does that matches as well.
+	firstLine, rivalLine int64
+	// assumed is set if the file has no header, and the contract stands in for one.
+	assumed bool
+	// before counts the targets that come before the header's first cell.
+	before int
+	// isShort is set if the first row has one cell more, as R writes its row names.
+	isShort bool
+	extras  extras
 
 	columns []contract.Column
 	// blankIsNull is set where a row of nulls has no other spelling than a blank row.
@@ -57,7 +71,7 @@ const (
 func (h *header) syntax() syntax {
 	return syntax{
 		columns: h.columns,
-		whole:   func(text []byte) int { return wholeRows(text, h.delimiter) },
+		whole:   h.wholeRows,
 		row:     func(t *table, text []byte) (int, int64) { return t.csvRow(h, text) },
 	}
 }
@@ -85,15 +99,15 @@ func delimitersFor(f Format, option string) (string, spacing, error) {
 var excelHint = regexp.MustCompile(`^(?i:sep)=([\t -!#-~])(?:\r|\n)`)
 
 // readHeader finds the header, and leaves the input at the row after it.
-func readHeader(in *input, c *contract.Contract, delimiters string, how conventions) (*header, error) {
-	h, err := seekHeader(in, namesOf(c.Columns), delimiters)
+func (d *dialect) readHeader(in *input, c *contract.Contract) (*header, error) {
+	h, err := d.seekHeader(in, namesOf(c.Columns))
 	if err != nil {
 		return nil, err
 	}
-	violations := h.violations(in.text, c)
+	violations := h.settle(in.text, c, d.mapping)
 	if len(violations) == 0 {
-		h.accept(c, in.text[h.end:])
-		violations = h.dataAbove(in.text[:h.start], how)
+		h.accept(c)
+		violations = h.dataAbove(in.text[:h.start], d.conventions)
 	}
 	if len(violations) > 0 {
 		return nil, &contract.ViolationError{Contract: c.Name, Violations: violations}
@@ -108,17 +122,17 @@ func readHeader(in *input, c *contract.Contract, delimiters string, how conventi
 var errWideHeader = ports.Errorf(ports.ErrInvalid, "the header has more cells than the limit of %d; remove the empty ones, or split the file", contract.MaxColumns)
 
 // seekHeader reads on until [findHeader] is settled, and consumes nothing.
-func seekHeader(in *input, names names, delimiters string) (*header, error) {
+func (d *dialect) seekHeader(in *input, names names) (*header, error) {
 	for {
-		delimiters = hinted(in.text, delimiters)
-		h, settled := findHeader(in, names, delimiters)
+		delimiters := hinted(in.text, d.delimiters)
+		h, settled := d.findHeader(in, names, delimiters)
 		if settled {
 			return h, nil
 		}
 		if err := in.grow(); errors.Is(err, errLongRow) && h != nil {
 			return h, nil
 		} else if err != nil {
-			return nil, located(err, 1+countBreaks(in.text[:wholeRows(in.text, delimiters[0])]))
+			return nil, located(err, 1+countBreaks(in.text[:d.marks(delimiters[0]).wholeRows(in.text)]))
 		}
 	}
 }
@@ -133,13 +147,12 @@ func hinted(text []byte, delimiters string) string {
 
 // findHeader returns the row that names the most columns, or nil, and whether
 // more of the input could change that. It stops at a row that names nothing else.
-func findHeader(in *input, names names, delimiters string) (best *header, settled bool) {
+func (d *dialect) findHeader(in *input, names names, delimiters string) (best *header, settled bool) {
 	var row csvRow
-	var scratch []byte
 	starts, lines := make([]int, len(delimiters)), make([]int64, len(delimiters))
 	whole := make([]int, len(delimiters))
 	for i := range whole {
-		whole[i] = wholeRows(in.text, delimiters[i])
+		whole[i] = d.marks(delimiters[i]).wholeRows(in.text)
 	}
 	settled = true
 	for range headerRows {
@@ -147,19 +160,25 @@ func findHeader(in *input, names names, delimiters string) (best *header, settle
 		for i, delimiter := range []byte(delimiters) {
 			rest := in.text[starts[i]:]
 			if len(rest) > 0 {
-				row.split(rest, delimiter, contract.MaxColumns+1)
+				row.split(rest, d.marks(delimiter), contract.MaxColumns+1)
 			}
-			// A row counts once the next is complete too, because accept looks at that.
+			// A row counts once the next is complete too, because settle looks at that.
 			if len(rest) == 0 || !in.ended && starts[i]+row.size >= whole[i] {
 				settled, starts[i] = settled && in.ended, len(in.text)
 				continue
 			}
+			h := &header{marks: row.marks, start: starts[i], end: starts[i] + row.size, firstLine: lines[i] + 1}
 			lines[i] += row.breaks
-			h := &header{delimiter: delimiter, start: starts[i], end: starts[i] + row.size, line: lines[i] + 1}
-			starts[i] = h.end
-			if h.match(&row, names, &scratch); h.matched > 0 && (best == nil || h.matched > best.matched) {
+			starts[i], h.line = h.end, lines[i]+1
+			switch h.match(&row, names, d.mapping); {
+			case h.matched == 0:
+			case best == nil || h.matched > best.matched:
 				best = h
 				perfect = h.matched == h.named && h.matched >= min(2, len(names.exact))
+				// Where extra cells are no fault, only a row that has none rules out a better one.
+				perfect = perfect && (!d.mapping.ignoresExtra || h.matched == len(h.targets) && h.matched > 1)
+			case h.matched == best.matched && h.delimiter == best.delimiter && !bytes.Equal(h.text, best.text):
+				best.rivalLine = cmp.Or(best.rivalLine, h.firstLine)
 			}
 		}
 		if perfect {
@@ -169,111 +188,69 @@ func findHeader(in *input, names names, delimiters string) (best *header, settle
 	return best, settled
 }
 
-func (h *header) match(row *csvRow, names names, scratch *[]byte) {
+// match counts the cells that the contract or a rule knows by name.
+func (h *header) match(row *csvRow, names names, m *mapping) {
 	if row.broken != "" {
 		return
 	}
-	for _, c := range row.cells {
-		name := row.value(c, scratch)
-		target := names.find(name)
-		switch {
-		case target >= 0:
-			h.named, h.matched = h.named+1, h.matched+1
-		case len(cell.Trim(name)) > 0:
-			h.named++
-		default:
-			target = unnamed
-		}
+	h.text, h.labels = row.text, m.ofRow(row)
+	for i, l := range h.labels {
+		target := l.target(names)
 		h.targets = append(h.targets, target)
+		switch {
+		case l.placed && names.find(row.value(row.cells[i], new([]byte))) < 0, target == unnamed:
+		case target != unknown || l.ruled:
+			h.named, h.matched = h.named+1, h.matched+1
+		default:
+			h.named++
+		}
 	}
-	h.text = row.text
 }
 
-// evident reports whether so many of some names are the contract's that the
-// rest must be names too, and not someone's data.
-func evident(known, all, inContract int) bool {
-	return 2*known > all || known >= 3 || 2*known == all && known == inContract
-}
-
-func (h *header) violations(input []byte, c *contract.Contract) (found []contract.Violation) {
+// settle fits the header, which may be nil, to the first row and the rules, and returns what is wrong with it.
+func (h *header) settle(input []byte, c *contract.Contract, m *mapping) []contract.Violation {
 	if h == nil {
 		why := noHeader(input, c)
 		return []contract.Violation{{Rule: contract.RuleMissingColumn, Detail: why.Error(), Remedies: remedy.Of(why)}}
 	}
-	var row csvRow
-	row.split(h.text, h.delimiter, len(h.targets))
-	present := make([]bool, len(c.Columns))
-	var withheld []string
-	for i, target := range h.targets {
-		v := contract.Violation{Rule: contract.RuleUnexpectedColumn}
-		switch name := cell.Trim(row.value(row.cells[i], new([]byte))); {
-		case target == unnamed:
-			continue
-		case target != unknown && !present[target]:
-			present[target] = true
-			continue
-		case target != unknown:
-			v.Column, v.Detail = c.Columns[target].Name, "appears twice"
-		case !utf8.Valid(name):
-			why := whyNotUTF8(name)
-			v.Detail = fmt.Sprintf("cell %d of the header %v", i+1, why)
-			v.Remedies = remedy.Of(why)
-		case evident(h.matched, h.named, len(c.Columns)) && len(name) <= 200:
-			v.Column, v.Detail = string(name), "is not in the contract"
-		default:
-			withheld = append(withheld, fmt.Sprint(i+1))
-			continue
-		}
-		found = append(found, v)
-	}
-	if len(withheld) > 0 {
-		found = append(found, contract.Violation{Rule: contract.RuleUnexpectedColumn, Detail: fmt.Sprintf(
-			"line %d is the nearest to a header, but has names that are not in the contract (%d in all, at cell %s); they are not shown in case they are data",
-			1+countBreaks(input[:h.start]), len(withheld), strings.Join(withheld[:min(len(withheld), 5)], ", "))})
-	}
-	for i, column := range c.Columns {
-		if column.Required && !present[i] {
-			found = append(found, contract.Violation{Column: column.Name, Rule: contract.RuleMissingColumn, Detail: "is required and missing"})
+	h.fitTo(h.firstRow(input[h.end:]), namesOf(c.Columns), m)
+	if m.ignoresExtra {
+		if found := h.leaveOutExtras(c); found != nil {
+			return found
 		}
 	}
-	return found
+	return h.violations(c)
 }
 
-func noHeader(input []byte, c *contract.Contract) error {
-	if err := notCSV(input); err != nil {
-		return err
-	}
-	err := fmt.Errorf("the file has no header: none of its first %d rows names a column such as %q; "+
-		"add one, or give the delimiter", headerRows, c.Columns[0].Name)
-	return remedy.With(err, remedy.Delimiter)
+// firstRow counts the cells of the first row that is not an empty line.
+func (m marks) firstRow(rows []byte) *csvRow {
+	var first csvRow
+	first.split(bytes.TrimLeft(rows, "\r\n"), m, 0)
+	return &first
 }
 
-// notCSV says what else the start of a file looks like, or returns nil.
-func notCSV(input []byte) error {
-	switch start := bytes.TrimSpace(input[:min(len(input), 1<<10)]); {
-	case len(start) == 0:
-		return errors.New("the file is empty; it needs at least a header")
-	case bytes.IndexByte(start, 0) >= 0:
-		return fmt.Errorf("the file has no header, and %w", errZeroBytes)
-	case start[0] == '{':
-		return remedy.New("the file has no header, and begins as JSON does; give the format jsonl", remedy.FormatJSONL)
-	case !utf8.Valid(start[:afterLastBreak(start)]):
-		return fmt.Errorf("the file has no header that can be read, and %w", errNotUTF8)
+// fitTo lets the first row say whether empty cells pad the header alone, or whether
+// the header lacks cells, so that a later row which differs is still noticed.
+func (h *header) fitTo(first *csvRow, columns names, m *mapping) {
+	if first.isBlank() {
+		return
 	}
-	return nil
+	if first.count < len(h.targets) && !slices.ContainsFunc(h.labels[first.count:], label.isNamed) {
+		h.targets, h.labels = h.targets[:first.count], h.labels[:first.count]
+	}
+	before, after := m.beyond(len(h.targets), first.count)
+	h.before = len(before)
+	h.labels, h.targets = slices.Concat(before, h.labels, after), nil
+	for _, l := range h.labels {
+		h.targets = append(h.targets, l.target(columns))
+	}
+	h.isShort = first.count == len(h.targets)+1
 }
 
 // accept turns a header that has no violations into the layout of the rows.
-func (h *header) accept(c *contract.Contract, rows []byte) {
-	h.text = bytes.Clone(h.text)
+func (h *header) accept(c *contract.Contract) {
+	h.text, h.labels = bytes.Clone(h.text), nil
 	h.spaced = bytes.Count(h.text, []byte{h.delimiter, ' '}) >= max(h.named-1, 1)
-	// Empty cells may pad the header alone. The first row says whether they do,
-	// so that a later row which lacks a cell is still noticed.
-	var first csvRow
-	first.split(bytes.TrimLeft(rows, "\r\n"), h.delimiter, 0)
-	if first.count < len(h.targets) && !first.isBlank() && slices.Max(h.targets[first.count:]) == unnamed {
-		h.targets = h.targets[:first.count]
-	}
 	order := slices.DeleteFunc(slices.Sorted(slices.Values(h.targets)), func(target int) bool { return target < 0 })
 	for _, target := range order {
 		h.columns = append(h.columns, c.Columns[target])
@@ -300,7 +277,7 @@ func (h *header) dataAbove(above []byte, how conventions) []contract.Violation {
 	}
 	t := newTable(h.columns, how)
 	for line := int64(1); len(above) > 0; line, above = line+t.row.breaks, above[t.row.size:] {
-		t.row.split(above, h.delimiter, len(h.targets))
+		t.row.split(above, h.marks, len(h.targets))
 		if t.row.count == len(h.targets) && !excelHint.Match(above[:t.row.size]) && t.looksLikeData(h.targets) {
 			return []contract.Violation{{Rule: contract.RuleRow, Detail: fmt.Sprintf(
 				"line %d is above the header and could be a row of data; remove it, or move it below the header", line)}}

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/scalar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -52,7 +53,19 @@ func inferText(r io.Reader, f Format, opts Options, size int) (found []contract.
 	if err != nil {
 		return nil, nil, err
 	}
+	s.warnOfEpoch(found)
 	return found, s.warnings, nil
+}
+
+// warnOfEpoch owns up that nothing in a file tells a count from 1970 from any other number.
+func (s *survey) warnOfEpoch(found []contract.Column) {
+	for _, c := range contract.Walk(found) {
+		if k := c.Type.Kind; s.cells.HasEpoch() && (k.IsInteger() || k.IsFloat() || k == scalar.Decimal) {
+			s.warn("numbers stay numbers in a draft, whatever the epoch unit; " +
+				"give a timestamp type to the columns that count from 1970")
+			return
+		}
+	}
 }
 
 // eachRow calls observe, which takes the first row of a text, until the input ends.
@@ -85,6 +98,14 @@ func (s *survey) warnString(column string, why error) {
 	s.warn("column %q stays a string: %w", column, why)
 }
 
+// warnNullWord takes a string column that has a word such as NULL, and the next step.
+func (s *survey) warnNullWord(column string, t *tally, step error) {
+	if t.nullWordLine > 0 {
+		s.warn("column %q has a word such as NULL or NA, first on line %d, which is kept as text; %w",
+			column, t.nullWordLine, step)
+	}
+}
+
 // nameFlaw says why a text cannot name a column, or returns nil.
 func (s *survey) nameFlaw(name []byte) error {
 	switch err := s.checkEncoding(name); {
@@ -102,6 +123,10 @@ func (s *survey) nameFlaw(name []byte) error {
 
 func lineError(line int64, predicate string) error {
 	return ports.Errorf(ports.ErrInvalid, "line %d %s", line, predicate)
+}
+
+func lineFault(line int64, predicate error) error {
+	return ports.Errorf(ports.ErrInvalid, "line %d %w", line, predicate)
 }
 
 func valueError(line int64, column string, predicate error) error {

@@ -11,6 +11,8 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
+var errGiveNullText = remedy.New("if it means a missing value, give it as a null text", remedy.MaybeNull)
+
 // A csvSurvey looks at the rows below a header.
 type csvSurvey struct {
 	*survey
@@ -31,6 +33,9 @@ type csvSurvey struct {
 }
 
 func (s *survey) csv(f Format) ([]contract.Column, error) {
+	if err := s.settleLineEnds(s.in); err != nil {
+		return nil, err
+	}
 	h, err := s.header(f)
 	if err != nil {
 		return nil, err
@@ -56,13 +61,18 @@ func (s *survey) csv(f Format) ([]contract.Column, error) {
 		var why error
 		if column.Type, why = c.tallies[i].choose(); why != nil {
 			s.warnString(column.Name, why)
+		} else if column.Type == stringType {
+			s.warnNullWord(column.Name, &c.tallies[i], errGiveNullText)
 		}
 		if column.Type == stringType && c.spacedLines[i] > 0 {
 			return nil, valueError(c.spacedLines[i], column.Name, errSpacedValue)
 		}
 	}
 	c.warnOfQuotedEmpty()
-	if c.blankLine > 0 && blankIsNull(h.columns) {
+	if warning := h.extras.warning(); warning != nil {
+		s.warn("%w", warning)
+	}
+	if c.blankLine > 0 && !s.emptyIsText && blankIsNull(h.columns) {
 		s.warn("blank rows, the first on line %d, are rows of nulls in a file of one column or of only strings; remove them if they are not data", c.blankLine)
 	}
 	if found := h.dataAbove(above, titles); found != nil {
@@ -86,7 +96,10 @@ func (c *csvSurvey) warnOfQuotedEmpty() {
 
 // header guesses the names, and then finds them as [Open] will.
 func (s *survey) header(f Format) (*header, error) {
-	l, err := guessLayout(s.in, f, s.delimiters)
+	if s.noHeader {
+		return s.assumedHeader()
+	}
+	l, err := s.guessLayout(s.in, f)
 	if err != nil {
 		return nil, err
 	}
@@ -94,29 +107,30 @@ func (s *survey) header(f Format) (*header, error) {
 	if c.Columns, err = s.headerNames(s.in.text, l); err != nil {
 		return nil, err
 	}
-	h, err := seekHeader(s.in, namesOf(c.Columns), s.delimiters)
+	h, err := s.seekHeader(s.in, namesOf(c.Columns))
 	if err != nil {
 		return nil, err
 	}
-	if at := l.rows[l.header]; h == nil || h.start != at.start || h.delimiter != l.delimiter || h.violations(s.in.text, c) != nil {
+	at := l.rows[l.header]
+	if h == nil || h.start != at.start || h.delimiter != l.delimiter || h.settle(s.in.text, c, s.mapping) != nil {
 		err := lineError(at.line, "looks like the header, but the file can be read in another way too; "+
 			"remove what is above that line, or give the delimiter")
 		return nil, remedy.With(err, remedy.Delimiter)
 	}
-	h.accept(c, s.in.text[h.end:])
+	h.accept(c)
 	return h, nil
 }
 
 func (c *csvSurvey) observe(text []byte) (size int, breaks int64, err error) {
 	r := &c.row
-	r.split(text, c.delimiter, len(c.targets))
+	r.split(text, c.header.marks, len(c.targets))
 	skipped, broken := c.judge(r)
 	switch {
 	case r.broken != "": // after a stray quote there is no telling where rows begin
-		return 0, 0, lineError(c.survey.line, broken)
+		return 0, 0, lineFault(c.survey.line, c.fault(r, broken))
 	case broken != "":
 		if c.misfits++; c.firstMisfit == nil {
-			c.firstMisfit = lineError(c.survey.line, broken)
+			c.firstMisfit = lineFault(c.survey.line, c.fault(r, broken))
 		}
 		return r.size, r.breaks, nil
 	case skipped:
@@ -127,7 +141,7 @@ func (c *csvSurvey) observe(text []byte) (size int, breaks int64, err error) {
 	}
 	if column, found := c.strayQuote(r, &c.conventions); found && !c.hasStrayQuote {
 		c.hasStrayQuote = true
-		c.warn("%s", strayQuoteWarning(c.survey.line, r.breaks, column))
+		c.warn("%w", strayQuoteWarning(c.survey.line, r.breaks, column))
 	}
 	for i := 0; i < len(r.cells) && err == nil; i++ {
 		err = c.observeCell(i, r.cells[i])
@@ -139,16 +153,17 @@ func (c *csvSurvey) observeCell(i int, at csvCell) error {
 	text, target, line := c.row.value(at, &c.scratch), c.targets[i], c.survey.line
 	value := cell.Trim(text)
 	if target < 0 {
-		if len(value) > 0 {
-			return lineError(line, fmt.Sprintf("has a value in cell %d, which has no name in the header; name that column, or remove it", i+1))
-		}
-		return nil
+		return c.observeUnnamed(i, value)
+	}
+	if at.unsure {
+		return valueError(line, c.columns[target].Name, errUnsureEscape)
 	}
 	if err := c.checkEncoding(text); err != nil {
 		return valueError(line, c.columns[target].Name, err)
 	}
-	if at.followsSpace(i, text) {
-		if isSpacedQuote(text) {
+	hasEscapes := c.header.escaping != noEscapes
+	if at.followsSpace(i, text) && !hasEscapes {
+		if !c.noQuotes && isSpacedQuote(text) {
 			return valueError(line, c.columns[target].Name, errors.New(spacedQuote))
 		}
 		if c.spacing == spaceUnsettled && c.spaced && c.spacedLines[target] == 0 {
@@ -158,8 +173,26 @@ func (c *csvSurvey) observeCell(i int, at csvCell) error {
 	if at.quoted && c.quotedEmptyLines[target] == 0 && c.spellsNull(text) {
 		c.quotedEmptyLines[target] = line
 	}
-	if len(value) > 0 && !c.isNullText(value) {
+	written := value
+	if hasEscapes {
+		written = cell.Trim(c.row.text[at.start:at.end])
+	}
+	if len(value) > 0 && !c.isNullText(written) {
 		c.tallies[target].add(c.cells.Describe(value, cell.Local), line)
 	}
 	return nil
+}
+
+// observeUnnamed takes a cell that belongs to no column.
+func (c *csvSurvey) observeUnnamed(i int, value []byte) error {
+	switch {
+	case len(value) == 0 || c.targets[i] == ignored:
+		return nil
+	case c.mapping.ignoresExtra:
+		c.extras.addCell(i)
+		return nil
+	}
+	err := lineError(c.survey.line, fmt.Sprintf(
+		"has a value in cell %d, which has no name in the header; rename or ignore #%d", i+1, i+1-c.before))
+	return remedy.With(err, remedy.NamePosition)
 }

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"unicode"
@@ -27,23 +26,24 @@ type sketch struct {
 
 // A layout is how the start of a file reads with one delimiter.
 type layout struct {
-	delimiter byte
-	rows      []sketch
-	header    int
-	fitting   int // rows from the header on that have the table's width
+	delimiter  byte
+	rows       []sketch
+	header     int
+	fitting    int  // rows from the header on that have the table's width
+	mayBeShort bool // a rule names the first cell of the rows, which the header then lacks
 }
 
-func sketchRows(in *input, delimiter byte) (rows []sketch, enough bool) {
+func sketchRows(in *input, m marks) (rows []sketch, enough bool) {
 	text := in.text
 	if !in.ended {
-		text = text[:wholeRows(text, delimiter)]
+		text = text[:m.wholeRows(text)]
 	}
 	var row csvRow
 	var scratch []byte
 	var cells cell.Parser
 	n, start, line, afterBlank := 0, 0, int64(1), false
 	for ; start < len(text) && n < headerRows; n, start, line = n+1, start+row.size, line+row.breaks {
-		row.split(text[start:], delimiter, contract.MaxColumns+1)
+		row.split(text[start:], m, contract.MaxColumns+1)
 		s := sketch{start: start, line: line, count: row.count, broken: row.broken != "", afterBlank: afterBlank}
 		for i, at := range row.cells {
 			if value := cell.Trim(row.value(at, &scratch)); len(value) > 0 {
@@ -53,7 +53,8 @@ func sketchRows(in *input, delimiter byte) (rows []sketch, enough bool) {
 				s.span, s.hasData = i+1, s.hasData || dataIn(&cells, value) != ""
 			}
 		}
-		if afterBlank = s.filled == 0; !afterBlank && (n > 0 || !excelHint.Match(text[:row.size])) {
+		afterBlank = s.filled == 0 || m.escaping != noEscapes && string(row.text) == endOfData
+		if !afterBlank && (n > 0 || !excelHint.Match(text[:row.size])) {
 			rows = append(rows, s)
 		}
 	}
@@ -107,6 +108,9 @@ func (l *layout) arrange() bool {
 	}
 	// A title fills few cells. A header may lack its first name, as a data frame's index does.
 	l.header = slices.IndexFunc(l.rows, func(r sketch) bool {
+		if l.mayBeShort && r.count == width-1 && r.filled == r.count {
+			return true
+		}
 		return r.count >= width && r.span <= width && (2*r.filled > most || r.first == 1 && r.filled == most-1)
 	})
 	if width == 0 || l.header < 0 {
@@ -140,12 +144,16 @@ func (l *layout) evident() bool {
 }
 
 // guessLayout picks the delimiter and the header. It consumes nothing.
-func guessLayout(in *input, f Format, delimiters string) (*layout, error) {
-	layouts, err := readLayouts(in, delimiters)
+func (d *dialect) guessLayout(in *input, f Format) (*layout, error) {
+	layouts, err := d.sketchLayouts(in)
 	if err != nil {
 		return nil, err
 	}
 	plain := layouts[0]
+	what := notCSV(in.text)
+	if what != nil && (len(plain.rows) == 0 || in.text[plain.rows[0].start] == '{' || opensArray(in.text)) {
+		return nil, ports.Errorf(ports.ErrInvalid, "%w", what)
+	}
 	var tables []layout
 	for _, l := range layouts {
 		if l.arrange() {
@@ -166,10 +174,7 @@ func guessLayout(in *input, f Format, delimiters string) (*layout, error) {
 	switch {
 	case f == TSV && best.delimiter == '\t':
 	case len(tables) > 1 && best.misfits() == 0 && rank(*best, tables[1]) == 0:
-		err := ports.Errorf(ports.ErrInvalid,
-			"both %q and %q divide the rows evenly; give the right one as the delimiter",
-			best.delimiter, tables[1].delimiter)
-		return nil, remedy.With(err, remedy.Delimiter)
+		return nil, errTwoDelimiters(best.delimiter, tables[1].delimiter)
 	case best.header > 0 && !best.evident() && !slices.ContainsFunc(plain.rows, func(r sketch) bool { return r.count > 1 }) && best.rows[0].count == 1:
 		err := ports.Errorf(ports.ErrInvalid,
 			"line %d may be the header of one column, or a title above columns that %q divides; "+
@@ -180,78 +185,27 @@ func guessLayout(in *input, f Format, delimiters string) (*layout, error) {
 	return best, nil
 }
 
-// readLayouts reads on until each delimiter has given enough rows to judge it by.
-func readLayouts(in *input, delimiters string) (layouts []layout, err error) {
+func errTwoDelimiters(one, other byte) error {
+	err := ports.Errorf(ports.ErrInvalid,
+		"both %q and %q divide the rows evenly; give the right one as the delimiter", one, other)
+	return remedy.With(err, remedy.Delimiter)
+}
+
+// sketchLayouts reads on until each delimiter has given enough rows to judge it by.
+func (d *dialect) sketchLayouts(in *input) (layouts []layout, err error) {
+	_, mayBeShort := d.mapping.at(0)
 	for enough := false; !enough; {
 		if err := in.grow(); errors.Is(err, errLongRow) && len(layouts[0].rows) > 0 {
 			break
 		} else if err != nil {
-			return nil, located(err, 1+countBreaks(in.text[:wholeRows(in.text, delimiters[0])]))
+			return nil, located(err, 1+countBreaks(in.text[:d.marks(d.delimiters[0]).wholeRows(in.text)]))
 		}
 		layouts, enough = nil, true
-		for _, delimiter := range []byte(hinted(in.text, delimiters)) {
-			rows, ok := sketchRows(in, delimiter)
-			layouts, enough = append(layouts, layout{delimiter: delimiter, rows: rows}), enough && ok
+		for _, delimiter := range []byte(hinted(in.text, d.delimiters)) {
+			rows, ok := sketchRows(in, d.marks(delimiter))
+			layouts = append(layouts, layout{delimiter: delimiter, rows: rows, mayBeShort: mayBeShort})
+			enough = enough && ok
 		}
-	}
-	what := notCSV(in.text)
-	if what != nil && (len(layouts[0].rows) == 0 || in.text[layouts[0].rows[0].start] == '{') {
-		return nil, ports.Errorf(ports.ErrInvalid, "%w", what)
 	}
 	return layouts, nil
-}
-
-// headerNames returns a string column for each name in the header. No message
-// shows a name, since the row may be someone's data.
-func (s *survey) headerNames(text []byte, l *layout) (columns []contract.Column, err error) {
-	at := l.rows[l.header]
-	refuse := func(i int, format string, args ...any) error {
-		flaw := fmt.Errorf(format, args...)
-		return ports.Errorf(ports.ErrInvalid, "line %d should be the header, but its cell %d %w", at.line, i+1, flaw)
-	}
-	var row csvRow
-	if row.split(text[at.start:], l.delimiter, contract.MaxColumns); row.broken != "" {
-		return nil, lineError(at.line, row.broken)
-	} else if row.count > contract.MaxColumns {
-		return nil, errWideHeader
-	}
-	var positions []int
-	var raw [][]byte
-	years := false
-	for i, c := range row.cells {
-		value := row.value(c, new([]byte))
-		name := cell.Trim(value)
-		if len(name) == 0 {
-			continue
-		}
-		if flaw := s.nameFlaw(value); flaw != nil {
-			return nil, refuse(i, "%w", flaw)
-		}
-		if what := dataIn(&s.cells, name); calendarYear.Match(name) {
-			years = true
-		} else if what != "" {
-			err := refuse(i, "is %s, so it looks like a row of data; "+
-				"add a header of names, or give the delimiter if the cells are divided wrongly", what)
-			return nil, remedy.With(err, remedy.Delimiter)
-		}
-		columns, positions, raw = append(columns, contract.Column{Name: string(name), Type: stringType}), append(positions, i), append(raw, value)
-	}
-	names := namesOf(columns)
-	for i, name := range raw {
-		if names.find(name) == i {
-			continue
-		}
-		for twin, c := range columns {
-			if twin != i && fold(c.Name) == fold(columns[i].Name) {
-				return nil, refuse(positions[i], "has the same name as cell %d; give each column its own", positions[twin]+1)
-			}
-		}
-	}
-	if years {
-		s.warn("line %d is taken as the header, though it has a year for a name; if it is a row of data, add a header and start again", at.line)
-	}
-	if l.header > 0 {
-		s.warn("line %d is taken as the header, and what is above it is skipped as a title", at.line)
-	}
-	return columns, nil
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
+var errWriteNull = errors.New("if it means a missing value, export it as null with no quotes")
+
 // A form is what JSON's syntax makes of a value that is not null.
 type form string
 
@@ -47,13 +49,19 @@ type shape struct {
 type jsonSurvey struct {
 	*survey
 	lexer
-	root   shape
-	shapes int
+	framing *framing
+	root    shape
+	shapes  int
 }
 
 func (s *survey) json() ([]contract.Column, error) {
-	j := &jsonSurvey{survey: s}
-	if err := s.eachRow(wholeLines, j.observe); err != nil {
+	r, framing, err := frameJSON(s.in.r)
+	if err != nil {
+		return nil, err
+	}
+	s.in.r = r
+	j := &jsonSurvey{survey: s, framing: framing}
+	if err := s.eachRow(framing.whole, j.observe); err != nil {
 		return nil, err
 	}
 	if len(j.root.children) == 0 {
@@ -64,8 +72,8 @@ func (s *survey) json() ([]contract.Column, error) {
 }
 
 func (j *jsonSurvey) observe(text []byte) (size int, breaks int64, err error) {
-	end := indexBreakOr(text, 0, '\n')
-	j.lexer = lexer{text: bytes.TrimPrefix(text[:end], []byte(charset.Mark)), scratch: j.scratch}
+	row, size, breaks := j.framing.first(text)
+	j.lexer = lexer{text: bytes.TrimPrefix(row, []byte(charset.Mark)), scratch: j.scratch}
 	first := j.peek()
 	if first == '{' {
 		j.value(&j.root)
@@ -75,13 +83,13 @@ func (j *jsonSurvey) observe(text []byte) (size int, breaks int64, err error) {
 	case bytes.IndexByte(j.text, 0) >= 0:
 		err = ports.Errorf(ports.ErrInvalid, "line %d %w", j.line, errZeroBytes)
 	case errors.Is(j.err, errJSON):
-		err = lineError(j.line, brokenLine)
+		err = lineError(j.line, j.framing.broken)
 	case first != '{' && first != 0:
-		err = lineError(j.line, notAnObject)
+		err = lineError(j.line, j.framing.notAnObject)
 	default:
 		err = j.err
 	}
-	return skipBreak(text, end), 1, err
+	return size, breaks, err
 }
 
 func (j *jsonSurvey) value(s *shape) {
@@ -129,6 +137,13 @@ func (j *jsonSurvey) object(s *shape) {
 	s.objects++
 	for i := 0; j.err == nil && j.more(i, '}'); i++ {
 		key, whole := j.key()
+		if s == &j.root && len(j.mapping.from) > 0 {
+			l := j.mapping.ofKey(key)
+			if key = l.name; l.ignored {
+				j.skipIgnored()
+				continue
+			}
+		}
 		field := s.byName[string(key)]
 		if !whole {
 			j.fail(lineError(j.line, "has a key that "+errSurrogate.Error()))
@@ -143,6 +158,12 @@ func (j *jsonSurvey) object(s *shape) {
 		}
 		field.lastOwner = s.objects
 		j.value(field)
+	}
+}
+
+func (j *jsonSurvey) skipIgnored() {
+	if j.skip(0); errors.Is(j.err, errTooDeep) {
+		j.err = lineFault(j.line, errTooDeep)
 	}
 }
 
@@ -218,11 +239,14 @@ func (j *jsonSurvey) scalarType(s *shape) (scalar.Type, error) {
 	}
 	// JSON has numbers and booleans, so whoever quoted them meant strings. It has no dates.
 	if s.count[cell.Number]+s.count[cell.Boolean] > 0 && s.count[cell.Moment]+s.count[cell.Clock] == 0 {
+		j.warnNullWord(s.path, &s.tally, errWriteNull)
 		return stringType, nil
 	}
 	t, why := s.choose()
 	if why != nil {
 		j.warnString(s.path, why)
+	} else if t == stringType {
+		j.warnNullWord(s.path, &s.tally, errWriteNull)
 	}
 	return t, nil
 }

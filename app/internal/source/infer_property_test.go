@@ -19,9 +19,16 @@ var (
 		{"2026-01-31", "03/04/2026", "13/04/2026", "31-Jan-2026", "20260131", "9999-12-31", "1677-09-22 00:00:00.000000001", "2026-01-31T10:00"},
 		{"2026-01-31T10:00:00Z", "2262-04-10T23:59:59.000000001-23:59", "0001-01-01 00:00:00+01", "2026-01-31 10:00 CST"},
 		{"true", "False", "13:45:00", "01:02:03.5 PM"},
-		{"", " ", "NA", "x", " x", `"`, "a;b", "a\nb", "\xff"},
+		{"", " ", "NA", "x", " x", `"`, "a;b", "a\nb", "\xff", `\N`, `\061`, `a\,b`, "31-Jan-26"},
 	}
-	someOptions = []Options{{}, {}, {DecimalMark: ","}, {DecimalMark: ".", DateFormat: "MDY"}, {NullTexts: list("NA", "0"), DateFormat: "DMY"}, {Delimiter: ", "}}
+	someOptions = []Options{
+		{}, {}, {DecimalMark: ","}, {DecimalMark: ".", DateFormat: "MDY"},
+		{NullTexts: list("NA", "0"), DateFormat: "DMY"}, {Delimiter: ", "},
+		{Quote: "none"}, {Escape: "backslash"}, {Escape: "mysql", Quote: "none", NullTexts: list("NA")},
+		{NoHeader: true}, {NoHeader: true, Escape: "postgresql", Names: Names{Ignore: list("#2"), Extra: "ignore"}},
+		{Epoch: "ms", CenturyStart: 1950}, {Names: Names{Extra: "ignore"}},
+		{Names: Names{Rename: map[string]string{"A": "b", "b": "a", "#0": "row"}, Ignore: list("#3")}},
+	}
 )
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

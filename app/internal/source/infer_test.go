@@ -91,10 +91,17 @@ func TestInferredTypes(t *testing.T) {
 	add(none, "boolean", "", "true", "FALSE")
 	for _, cells := range [][]string{
 		{""}, {"10115", "01067"}, {"+4930123"}, {"00.5"}, {"NO", "Y"}, {"Nan"}, {"12E3", "45"}, {"1.", "2."}, {"1.2.10"},
-		{"3:15"}, {"12345-01-02"}, {"a", "b", "1"}, {"NA"},
+		{"3:15"}, {"12345-01-02"}, {"a", "b", "1"}, {"a", "-"},
 	} {
 		add(none, "string", "", cells...)
 	}
+	add(none, "string", "a word such as NULL or NA, first on line 3", "SECRET", "NULL", "NA")
+	add(none, "string", tag(remedy.MaybeNull), "NA")
+	add(none, "string", tag(remedy.CenturyStart), "31-Jan-26")
+	add(Options{CenturyStart: 1950}, "date32", "", "31-Jan-26", "1/31/99")
+	add(Options{CenturyStart: 1950}, "string", tag(remedy.DateFormatYear), "26-01-31")
+	add(Options{Epoch: "s"}, "int64", "give a timestamp type", "1642661551")
+	add(none, "timestamp_s (UTC)", "", "2026-01-31 10:00:00 +0100 CET")
 	add(none, "date32", "", "2026-01-31", "31.01.2026")
 	add(none, "time_ms", "", "13:45:00", "13:45:00.25")
 	add(none, "timestamp_s", "", "2026-01-31", "2026-01-31 00:00:00.000")
@@ -182,7 +189,8 @@ func TestInferredJSON(t *testing.T) {
 		{text: `{"a":[1]}` + "\n" + `{"a":{}}`, says: "an array on line 1 and an object on line 2"},
 		{text: `{"a":1,"a":2}`, says: "twice"},
 		{text: `{"":1}`, says: "line 1 has a key that is empty"},
-		{text: `[{"a":1}]`, says: "line 1 is not a JSON object"},
+		{text: `[1]`, says: "line 1 is not a JSON object"},
+		{text: `{"a":"NULL"}`, columns: "a:string", says: "export it as null with no quotes"},
 		{text: `{"a":SECRET}`, says: "line 1 is not valid JSON"},
 		{text: `{"a":` + strings.Repeat("[", 1e5), says: "nested more than"},
 		{text: "{}", says: "no columns"},

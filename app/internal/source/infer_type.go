@@ -18,11 +18,16 @@ type tally struct {
 	needs cell.Description
 	// misfitLine is where the numbers, or the moments, stopped fitting one type.
 	misfitLine int64
+	// nullWordLine is the first with a word such as NULL or NA.
+	nullWordLine int64
 }
 
 func (t *tally) add(d cell.Description, line int64) {
 	if t.count[d.Class]++; t.count[d.Class] == 1 {
 		t.firstLine[d.Class] = line
+	}
+	if d.Traits&cell.Word != 0 && t.nullWordLine == 0 {
+		t.nullWordLine = line
 	}
 	n := &t.needs
 	n.Traits |= d.Traits

@@ -1,19 +1,14 @@
 package source
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/holonomy-go/holonomy/internal/charset"
 	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -43,35 +38,7 @@ func encodingNamed(name string) (encoding.Encoding, error) {
 	return e, nil
 }
 
-var notText = map[string]error{
-	"PAR1\x15":         remedy.New("a Parquet file; give the format parquet", remedy.FormatParquet),
-	"ARROW1\x00":       remedy.New("an Arrow file; give the format arrow", remedy.FormatArrow),
-	"\xff\xff\xff\xff": remedy.New("an Arrow stream; give the format arrow", remedy.FormatArrow),
-	"PK\x03\x04":       errors.New("a zip archive or a spreadsheet; unpack it, or save it as CSV"),
-	"\x28\xb5\x2f\xfd": errors.New("compressed with zstd; decompress it first"),
-}
-
-// decode returns the text that r holds, as UTF-8.
-func decode(caller callerReader, e encoding.Encoding) (r io.Reader, err error) {
-	in := bufio.NewReaderSize(caller, 64<<10)
-	magic, err := in.Peek(8)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	for prefix, what := range notText {
-		if strings.HasPrefix(string(magic), prefix) {
-			return nil, ports.Errorf(ports.ErrInvalid, "the input is not text but %w", what)
-		}
-	}
-	if r = in; bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {
-		if r, err = gzip.NewReader(in); err != nil {
-			return nil, blame(err)
-		}
-	}
-	return charset.NewReader(r, e), nil
-}
-
-// callerReader marks the errors of the caller's reader, to tell them from gzip's,
+// callerReader marks the errors of the caller's reader, to tell them from a decompressor's,
 // and leaves that reader alone once closed is.
 type callerReader struct {
 	io.Reader
@@ -96,13 +63,6 @@ func (r callerReader) Read(p []byte) (int, error) {
 		err = fmt.Errorf("%v: %w", err, io.ErrUnexpectedEOF) //nolint:errorlint // it must no longer be io.EOF
 	}
 	return n, callerError{fmt.Errorf("reading the input: %w", err)}
-}
-
-func blame(err error) error {
-	if errors.As(err, new(callerError)) {
-		return err
-	}
-	return ports.Errorf(ports.ErrCorrupt, "the gzip data is damaged or cut short (%v); copy it again", err)
 }
 
 var errLongRow = errors.New("a row is too long")
@@ -133,7 +93,7 @@ func (in *input) grow() error {
 		n, err := in.r.Read(in.text[len(in.text):want])
 		in.text = in.text[:len(in.text)+n]
 		if in.ended = err == io.EOF; err != nil && !in.ended {
-			return blame(err)
+			return err
 		}
 	}
 	return nil

@@ -26,10 +26,16 @@ const (
 var errZeroBytes = remedy.New("has zero bytes as UTF-16 does; give the encoding, for example utf-16le",
 	remedy.EncodingUTF16)
 
-// jsonRow adds the first line of a text.
-func (t *table) jsonRow(text []byte) (size int, breaks int64) {
-	end := indexBreakOr(text, 0, '\n')
-	row := text[:end]
+var errExtraKey = remedy.New(unknownKey, remedy.ExtraColumn)
+
+func (f *framing) syntax(columns []contract.Column) syntax {
+	row := func(t *table, text []byte) (int, int64) { return t.jsonRow(f, text) }
+	return syntax{columns: columns, whole: f.whole, row: row}
+}
+
+// jsonRow adds the first row of a text.
+func (t *table) jsonRow(f *framing, text []byte) (size int, breaks int64) {
+	row, size, breaks := f.first(text)
 	l := lexer{text: bytes.TrimPrefix(row, []byte(charset.Mark)), scratch: t.scratch}
 	first := l.peek()
 	if first == '{' {
@@ -44,14 +50,14 @@ func (t *table) jsonRow(text []byte) (size int, breaks int64) {
 	case bytes.IndexByte(l.text, 0) >= 0:
 		t.breakRowFor(errZeroBytes, row)
 	case errors.Is(l.err, errJSON):
-		t.breakRow(brokenLine, row)
+		t.breakRow(f.broken, row)
 	case l.err != nil:
 		t.breakRowFor(l.err, row)
 	case first != 0:
-		t.breakRow(notAnObject, row)
+		t.breakRow(f.notAnObject, row)
 	}
 	t.scratch = l.scratch
-	return skipBreak(text, end), 1
+	return size, breaks
 }
 
 // embeddedJSON adds a nested value that is written as JSON inside a cell or a key.
@@ -88,7 +94,7 @@ func (t *table) value(l *lexer, c *column) {
 	case first == '"' || first == '{' || first == '[':
 		l.skip(0)
 		t.refuse(c, mismatch(first))
-	case k == scalar.Boolean,
+	case k == scalar.Boolean, k == scalar.Timestamp && (first == '-' || first-'0' <= 9),
 		first != 't' && first != 'f' && (k.IsInteger() || k.IsFloat() || k == scalar.Decimal || k == scalar.Duration):
 		t.add(c, l.literal(), cell.JSON)
 	default:
@@ -139,10 +145,15 @@ func (t *table) object(l *lexer, c *column) {
 	for ; l.more(all, '}'); all++ {
 		key, _ := l.key()
 		// Keys mostly come in the contract's order.
-		if next == len(c.children) || c.children[next].name != string(key) {
+		if c == t.root && t.keyTargets != nil {
+			next = t.keyTarget(key)
+		} else if next == len(c.children) || c.children[next].name != string(key) {
 			next = c.names.find(key)
 		}
-		if next < 0 {
+		if next == ignored {
+			known++
+			l.skip(0)
+		} else if next < 0 {
 			if len(strangers) <= maxNamedKeys {
 				strangers = append(strangers, string(key))
 			}
@@ -156,7 +167,7 @@ func (t *table) object(l *lexer, c *column) {
 			start, faults := l.at, len(t.faults)
 			t.value(l, field)
 			if len(t.faults) > faults && c == t.root {
-				t.keepCell(faults, field, bytes.TrimLeft(l.text[start:l.at], " \t"))
+				t.keepCell(faults, field, bytes.TrimLeft(l.text[start:l.at], jsonSpace))
 			}
 		}
 		next++
@@ -167,8 +178,18 @@ func (t *table) object(l *lexer, c *column) {
 		}
 	}
 	c.length++
-	if len(strangers) > 0 {
-		t.reportKeys(c, strangers, evident(known, all, len(c.children)))
+	if len(strangers) == 0 {
+		return
+	}
+	first, areNames := len(t.faults), evident(known, all, len(c.children))
+	switch {
+	case c != t.root:
+		t.reportKeys(c, strangers, areNames)
+	case t.mapping.ignoresExtra:
+		t.leaveOutKeys(strangers, areNames)
+	default:
+		t.reportKeys(c, strangers, areNames)
+		t.offerRemedies(first, errExtraKey)
 	}
 }
 

@@ -62,7 +62,7 @@ type quoteUse struct {
 	bareNull, quoted map[int]bool // by column
 }
 
-func (u *quoteUse) observe(r *csvRow, h *header, how *conventions) {
+func (u *quoteUse) observe(r *csvRow, targets []int, how *conventions) {
 	if u.quoted == nil {
 		u.quoted = map[int]bool{}
 		u.bareNull = map[int]bool{}
@@ -70,10 +70,10 @@ func (u *quoteUse) observe(r *csvRow, h *header, how *conventions) {
 	for i, at := range r.cells {
 		text := r.text[at.start:at.end]
 		switch {
-		case h.targets[i] < 0:
+		case targets[i] < 0:
 		case at.quoted:
 			u.quoted[i] = true
-			u.needless = u.needless || (!how.spellsNull(text) && !mayNeedQuotes(text, h.delimiter))
+			u.needless = u.needless || (!how.spellsNull(text) && !mayNeedQuotes(text, r.marks.delimiter))
 			u.tellsNull = u.tellsNull || u.bareNull[i]
 		case how.spellsNull(text):
 			u.bare = true
@@ -94,18 +94,20 @@ func mayNeedQuotes(text []byte, delimiter byte) bool {
 func guessQuotedEmpty(in *input, h *header, how *conventions) (quotedEmpty, error) {
 	var names, values quoteUse
 	var row csvRow
-	row.split(h.text, h.delimiter, len(h.targets))
-	names.observe(&row, h, how)
+	if !h.assumed {
+		row.split(h.text, h.marks, len(h.targets)-h.before)
+		names.observe(&row, h.targets[h.before:], how)
+	}
 
 	for start := 0; start < quotingSample; {
 		whole := len(in.text)
 		if !in.ended {
-			whole = wholeRows(in.text, h.delimiter)
+			whole = h.wholeRows(in.text)
 		}
 		for ; start < min(whole, quotingSample); start += row.size {
-			row.split(in.text[start:], h.delimiter, len(h.targets))
+			row.split(in.text[start:], h.marks, len(h.targets))
 			if row.count == len(h.targets) && row.broken == "" {
-				values.observe(&row, h, how)
+				values.observe(&row, h.targets, how)
 			}
 			if values.tellsNull || names.bare && values.bare {
 				return quotedEmpty{}, nil

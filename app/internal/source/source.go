@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -42,6 +43,12 @@ var formats = map[string]Format{
 	"parquet": Parquet, "parq": Parquet, "pq": Parquet,
 }
 
+var (
+	codecs    = map[string]string{".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+	workbooks = []string{"xlsx", "xlsm", "xlsb", "xls", "ods", "numbers"}
+	archives  = []string{"zip", "7z", "bz2", "xz", "lz4", "tar", "tgz"}
+)
+
 // Detect chooses by the explicit format if there is one, and else by the name's
 // extension, both in any letter case.
 func Detect(name, explicit string) (Format, error) {
@@ -50,12 +57,24 @@ func Detect(name, explicit string) (Format, error) {
 	if explicit != "" {
 		spelled = "." + explicit
 	}
-	spelled, gzipped := strings.CutSuffix(strings.ToLower(spelled), ".gz")
-	switch f := formats[strings.TrimPrefix(path.Ext(spelled), ".")]; {
-	case gzipped && (f == Arrow || f == Parquet):
-		return "", ports.Errorf(ports.ErrInvalid, "only text is read through gzip; decompress %q, or %w", name, choices)
+	spelled = strings.ToLower(spelled)
+	codec := codecs[path.Ext(spelled)]
+	if codec != "" {
+		spelled = strings.TrimSuffix(spelled, path.Ext(spelled))
+	}
+	extension := strings.TrimPrefix(path.Ext(spelled), ".")
+	switch f := formats[extension]; {
+	case codec != "" && (f == Arrow || f == Parquet):
+		return "", ports.Errorf(ports.ErrInvalid,
+			"only text is read through %s; decompress %q, or %w", codec, name, choices)
 	case f != "":
 		return f, nil
+	case explicit == "" && slices.Contains(workbooks, extension):
+		return "", ports.Errorf(ports.ErrInvalid, "%q is a workbook, which cannot be read; %s", name, saveAsCSV)
+	case explicit == "" && slices.Contains(archives, extension):
+		return "", ports.Errorf(ports.ErrInvalid, "%q is packed in a way that cannot be read; %s", name, decompress)
+	case slices.Contains(workbooks, extension):
+		return "", ports.Errorf(ports.ErrInvalid, "a workbook cannot be read; save it as CSV, and %w", choices)
 	case explicit != "":
 		return "", ports.Errorf(ports.ErrInvalid, "unknown format %q; %w", explicit, choices)
 	}
@@ -81,7 +100,19 @@ type Options struct {
 	// With "null", a quoted one of NullTexts is null too. The default is "null" in a
 	// file that quotes every cell, with a warning, and "string" in any other.
 	QuotedEmpty string
+	// Quote is "none" if quotes are ordinary characters. The default is "double".
+	Quote string
+	// Escape is "backslash" for the escapes that PostgreSQL and MySQL write, or
+	// "postgresql" or "mysql" for those of one of them. \N is then null.
+	Escape string
+	// NoHeader means that the cells are the contract's columns, in order.
+	NoHeader bool
+	// Epoch is what a number in a timestamp column counts from 1970: "s", "ms", "us" or "ns".
+	Epoch string
+	// CenturyStart is the first of the hundred years that two digits stand for.
+	CenturyStart int
 	// Names lead from the names of a header, or the top-level keys of JSON, to the contract's.
+	// In CSV, #1 is the first cell whatever its name, and #0 is a row's name that the header lacks.
 	Names Names
 	// Warn, which may be nil, is told what may have been misread, once for each kind
 	// and never with a cell's text. [Reader.Next] calls it, on its caller's goroutine.
@@ -110,7 +141,8 @@ type Fault struct {
 	// Text is what could not be read, for a quarantine to keep: the content of a CSV
 	// cell, unquoted; the JSON of a top-level key's value; or the row without its
 	// line break. It is a copy, shared by the Faults of one cell or row. It has been
-	// through Options.Encoding, and may be invalid UTF-8.
+	// through Options.Encoding, and may be invalid UTF-8. A whole row's is empty
+	// if it could hold a column that is left out.
 	//
 	// It is as secret as the data, and must never reach a Detail or an error.
 	Text string

@@ -65,6 +65,7 @@ func TestDetect(t *testing.T) {
 		want           Format
 	}{
 		{"a/B.CSV", "", CSV}, {"b.tsv.GZ", "", TSV}, {"b.ndjson", "", JSONL}, {"b.feather", "", Arrow}, {"b.snappy.parquet", "", Parquet},
+		{"b.csv.zst", "", CSV}, {"b.json.ZSTD", "", JSONL}, {"b.arrow.zst", "", ""}, {"b.xls", "tsv", TSV},
 		{"-", "csv.gz", CSV}, {"b.csv", "IPC", Arrow},
 		{"-", "", ""}, {"csv", "", ""}, {"b.gz", "", ""}, {"b.csv", "xlsx", ""}, {"b.parquet.gz", "", ""},
 	} {

@@ -5,16 +5,18 @@ import (
 	"fmt"
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
 // A writer that knows nothing of quotes may start one cell with a quote and end
 // another, rows later, with one. That is a valid cell of several lines, and only
 // what is inside it shows that rows have been swallowed.
 
-func strayQuoteWarning(line, breaks int64, column string) string {
-	return fmt.Sprintf("lines %d to %d are read as one row, because a quoted cell in column %q spans them, but they "+
-		`look like rows of their own; if they are, put quotes round each cell that holds one, and write that one as ""`,
+func strayQuoteWarning(line, breaks int64, column string) error {
+	doubt := fmt.Errorf("lines %d to %d are read as one row, because a quoted cell in column %q spans them, but they "+
+		"look like rows of their own; if they are, give none as the quote, so that quotes are ordinary characters",
 		line, line+breaks-1, column)
+	return remedy.With(doubt, remedy.QuoteNone)
 }
 
 // strayQuote returns the column whose quoted cell seems to have swallowed rows. The row has the header's shape.
@@ -23,8 +25,12 @@ func (h *header) strayQuote(r *csvRow, how *conventions) (column string, found b
 		return "", false
 	}
 	for i, at := range r.cells {
-		if at.quoted && h.targets[i] >= 0 && h.spansRows(r, i, how) {
+		switch {
+		case !at.quoted || !h.spansRows(r, i, how):
+		case h.targets[i] >= 0:
 			return h.columns[h.targets[i]].Name, true
+		default: // a column that is left out can swallow rows too
+			return fmt.Sprintf("#%d", i+1-h.before), true
 		}
 	}
 	return "", false

@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -33,7 +32,6 @@ var (
 	errHeavyRow  = errors.New("a row takes too much memory")
 	errNotUTF8   = remedy.New("is not UTF-8; give the encoding, for example windows-1252", remedy.EncodingLegacy)
 	errUndecoded = remedy.New("has bytes that are not in the encoding that was given; check that", remedy.Encoding)
-	errBase64    = errors.New("is not base64")
 	errNotNull   = errors.New("is not null, in a column of type null")
 	errLooksNull = remedy.New("is a word for a missing value; give that word as a null text", remedy.NullWord)
 )
@@ -44,7 +42,13 @@ type conventions struct {
 	nullTexts   []string
 	quotedEmpty quotedEmpty
 	// decoded means that a decoder has put U+FFFD for the bytes that it could not read.
-	decoded bool
+	decoded  bool
+	escaping escaping
+	// emptyIsText means that an empty cell with no quotes is the empty string.
+	emptyIsText bool
+	mapping     *mapping
+	// withholdsRows keeps a whole row's text out of its Faults, since it may hold a column that is left out.
+	withholdsRows bool
 }
 
 // A place is a cell of a row that covers some lines. The zero value is nowhere.
@@ -54,7 +58,10 @@ type place struct {
 }
 
 // doubts has the first place of each kind at which rows may have been misread.
-type doubts struct{ quotedEmpty, strayQuote place }
+type doubts struct {
+	quotedEmpty, strayQuote place
+	extras                  extras
+}
 
 // A table is a batch in the making. One goroutine uses it at a time.
 type table struct {
@@ -72,19 +79,25 @@ type table struct {
 	rowFaults int   // how many Faults came before it
 	rowWeight int   // and how much weight
 
-	row     csvRow
-	scratch []byte
+	row        csvRow
+	scratch    []byte
+	keyTargets map[string]int // nil unless a mapping applies to JSON's keys
 }
 
 func newTable(columns []contract.Column, how conventions) *table {
 	root := contract.Column{Type: scalar.Type{Kind: scalar.Struct}, Children: columns}
-	return &table{conventions: how, root: newColumn(root, nil, schema.Type(root)), schema: schema.Arrow(columns)}
+	t := &table{conventions: how, root: newColumn(root, nil, schema.Type(root)), schema: schema.Arrow(columns)}
+	if !how.mapping.isEmpty() {
+		t.keyTargets = map[string]int{}
+	}
+	return t
 }
 
 func (t *table) begin(block []byte) {
 	t.doubts = doubts{}
 	// A longer block takes several batches, each of which would check all of it.
-	t.clean = len(block) <= blockSize && t.checkEncoding(block) == nil
+	// An escape can make any byte.
+	t.clean = len(block) <= blockSize && t.escaping == noEscapes && t.checkEncoding(block) == nil
 }
 
 func (c *conventions) checkEncoding(text []byte) error {
@@ -144,6 +157,9 @@ func (t *table) keepCell(first int, c *column, text []byte) {
 
 // keepRow gives one copy of the row in hand to those of its Faults that have no cell.
 func (t *table) keepRow(text []byte) {
+	if t.withholdsRows {
+		return
+	}
 	var kept string
 	for i := t.rowFaults; i < len(t.faults); i++ {
 		if f := &t.faults[i]; f.Cell == "" {
@@ -201,7 +217,7 @@ func (t *table) add(c *column, text []byte, syntax cell.Syntax) {
 	}
 	if syntax == cell.Local && cell.LooksNull(text) {
 		err = errLooksNull
-	} else if c.Kind != scalar.String && !utf8.Valid(text) {
+	} else if c.Kind != scalar.String && !errors.Is(err, errRawBytes) && !utf8.Valid(text) {
 		err = whyNotUTF8(text)
 	}
 	t.refuseFor(c, err)
@@ -221,9 +237,9 @@ func (t *table) convert(c *column, text []byte, syntax cell.Syntax) (err error) 
 		}
 		return err
 	case scalar.Binary:
-		data, err := base64.StdEncoding.AppendDecode(c.data, text)
+		data, err := t.appendBinary(c.data, text)
 		if err != nil {
-			return errBase64
+			return err
 		}
 		c.data = data
 		c.endAt(len(data))
@@ -244,6 +260,9 @@ func (t *table) convert(c *column, text []byte, syntax cell.Syntax) (err error) 
 		}
 		return err
 	case scalar.List, scalar.Struct, scalar.Map:
+		if c.Kind == scalar.List && bytes.HasPrefix(text, []byte("{")) {
+			return t.postgresArray(c, text)
+		}
 		return t.embeddedJSON(c, text)
 	case scalar.Null:
 		return errNotNull
@@ -261,7 +280,7 @@ func (t *table) convert(c *column, text []byte, syntax cell.Syntax) (err error) 
 	case scalar.Time:
 		units, err = cell.Time(text, c.Unit)
 	case scalar.Timestamp:
-		units, err = t.cells.Timestamp(text, c.Unit, c.zone)
+		units, err = t.cells.Instant(text, syntax, c.Unit, c.zone)
 	default:
 		word, err = t.cells.Integer(text, syntax, c.below, c.above)
 	}

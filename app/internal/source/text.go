@@ -58,6 +58,7 @@ type textReader struct {
 	quotedEmpty quotedEmpty
 	warn        func(error)
 	warned      doubts
+	extras      extras
 
 	line       int64 // on which the next job starts
 	unfinished *job
@@ -77,7 +78,6 @@ func openText(r io.Reader, f Format, c *contract.Contract, opts Options, mem mem
 	}
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
 	t := &textReader{
-		syntax:    syntax{columns: c.Columns, whole: wholeLines, row: (*table).jsonRow},
 		in:        &input{r: r, size: size, spare: make(chan []byte, workers+2)},
 		mem:       mem,
 		queue:     make(chan *job, workers),
@@ -86,22 +86,48 @@ func openText(r io.Reader, f Format, c *contract.Contract, opts Options, mem mem
 		line:      1,
 		namedKeys: map[string]bool{},
 	}
-	if f != JSONL {
-		h, err := readHeader(t.in, c, d.delimiters, d.conventions)
-		if err != nil {
-			return nil, err
-		}
-		if err := d.adopt(h, t.in); err != nil {
-			return nil, err
-		}
-		t.quotedEmpty = d.quotedEmpty
-		t.syntax, t.line = h.syntax(), h.line
+	if f == JSONL {
+		err = t.startJSON(c)
+	} else {
+		err = t.startCSV(c, &d)
+	}
+	if err != nil {
+		return nil, err
 	}
 	t.tables.New = func() any { return newTable(t.columns, d.conventions) }
 	jobs := make(chan *job)
 	go t.cut(jobs)
 	go t.dispatch(jobs)
 	return t, nil
+}
+
+func (t *textReader) startJSON(c *contract.Contract) error {
+	r, framing, err := frameJSON(t.in.r)
+	if err != nil {
+		return err
+	}
+	t.in.r, t.syntax = r, framing.syntax(c.Columns)
+	return nil
+}
+
+func (t *textReader) startCSV(c *contract.Contract, d *dialect) error {
+	if err := d.settleLineEnds(t.in); err != nil {
+		return err
+	}
+	read := d.readHeader
+	if d.noHeader {
+		read = d.assumeHeader
+	}
+	h, err := read(t.in, c)
+	if err != nil {
+		return err
+	}
+	if err := d.adopt(h, t.in); err != nil {
+		return err
+	}
+	t.quotedEmpty, t.extras = d.quotedEmpty, h.extras
+	t.syntax, t.line = h.syntax(), h.line
+	return nil
 }
 
 // cut sends every block, and then a job that has only an error.
@@ -193,6 +219,9 @@ func (t *textReader) Next() (Batch, error) {
 			j = <-t.queue
 			<-j.parsed
 		}
+		if errors.Is(j.err, io.EOF) {
+			t.warnOfExtras()
+		}
 		if errors.Is(j.err, io.EOF) && !t.started {
 			t.err = io.EOF
 			t.parse(j, nil)
@@ -206,6 +235,7 @@ func (t *textReader) Next() (Batch, error) {
 			j.batch.Lines[i] += t.line
 		}
 		t.warnOnce(j.doubts)
+		t.extras.merge(j.doubts.extras)
 		t.line += j.breaks
 		if t.unfinished = j; len(j.rest) == 0 {
 			t.unfinished = nil
@@ -232,7 +262,14 @@ func (t *textReader) warnOnce(found doubts) {
 	}
 	if at := found.strayQuote; at.column != "" && t.warned.strayQuote.column == "" {
 		t.warned.strayQuote = at
-		t.warn(errors.New(strayQuoteWarning(t.line+at.line, at.breaks, at.column)))
+		t.warn(strayQuoteWarning(t.line+at.line, at.breaks, at.column))
+	}
+}
+
+// warnOfExtras waits for the end of the file, since any row of JSON may bring a new key.
+func (t *textReader) warnOfExtras() {
+	if warning := t.extras.warning(); warning != nil && t.warn != nil {
+		t.warn(warning)
 	}
 }
 

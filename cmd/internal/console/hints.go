@@ -26,6 +26,8 @@ type wording struct {
 var jobKeys = map[string]string{
 	"format": "format", "delimiter": "delimiter", "encoding": "encoding", "date-format": "date_format",
 	"decimal-mark": "decimal_mark", "null": "null_texts", "quoted-empty": "quoted_empty",
+	"quote": "quote", "escape": "escape", "epoch": "epoch", "century-start": "century_start",
+	"no-header": "no_header", "rename": "rename", "ignore-column": "ignore_columns", "extra-columns": "extra_columns",
 }
 
 // option words a step for a flag and for its key in a job, either of which stands for the {} in text.
@@ -60,6 +62,49 @@ var wordings = map[remedy.Remedy]wording{
 	remedy.ConvertToParquet: {
 		text:   "'holonomy inspect -g' drafts a contract for such a file, and 'holonomy write' converts it",
 		inline: true,
+	},
+
+	remedy.Quote:           option("quote", "say {} double or none"),
+	remedy.QuoteNone:       option("quote", "if quotes are ordinary characters in this file, say {} none"),
+	remedy.Escape:          option("escape", "say {} backslash, postgresql, mysql or none"),
+	remedy.EscapeBackslash: option("escape", "if a backslash guards the character after it, say {} backslash"),
+	remedy.EscapeDatabase:  option("escape", "say {} postgresql or mysql"),
+	remedy.EscapeMySQL:     option("escape", "if MySQL wrote its bytes as they are, say {} mysql"),
+	remedy.Epoch:           option("epoch", "if it counts from 1970, say {} s, ms, us or ns"),
+	remedy.CenturyStart:    option("century-start", "say {} with the earliest year that it can be, such as 1950"),
+	remedy.DateFormatYear:  option("date-format", "say {} DMY, MDY or YMD"),
+	remedy.MaybeNull:       option("null", "if it means a missing value, say {} with that word"),
+	remedy.NoHeader: {
+		flag:  "no-header",
+		text:  "if the file has no header, say --no-header",
+		inJob: "if the file has no header, say no_header: true",
+	},
+	remedy.NamePosition: {
+		flag:  "rename",
+		text:  "to name the column in cell N, say --rename '#N=NAME', or leave it out with --ignore-column '#N'",
+		inJob: `to name the column in cell N, say rename: {"#N": NAME}, or leave it out with ignore_columns: ["#N"]`,
+	},
+	remedy.NameValue: {
+		flag:  "rename",
+		text:  "if that is a column's name, say --rename OLD=NEW with it",
+		inJob: "if that is a column's name, say rename: {OLD: NEW} with it",
+	},
+	remedy.IgnorePosition: {
+		flag:  "ignore-column",
+		text:  "say --ignore-column '#N' to leave out cell N, or --extra-columns ignore for the last cells",
+		inJob: `say ignore_columns: ["#N"] to leave out cell N, or extra_columns: ignore for the last cells`,
+	},
+	remedy.ShortHeader: {
+		flag: "rename",
+		text: "if each row starts with a row name, as R writes, say --rename '#0=NAME' or --ignore-column '#0'; " +
+			"for a last cell with no name, give its position in place of 0",
+		inJob: `if each row starts with a row name, as R writes, say rename: {"#0": NAME} or ignore_columns: ["#0"]; ` +
+			"for a last cell with no name, give its position in place of 0",
+	},
+	remedy.ExtraColumn: {
+		flag:  "extra-columns",
+		text:  "say --rename OLD=NEW, --ignore-column NAME or --extra-columns ignore",
+		inJob: "say rename: {OLD: NEW}, ignore_columns: [NAME] or extra_columns: ignore",
 	},
 
 	remedy.LogIn:         {text: "run 'holonomy auth login'"},

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/holonomy-go/holonomy/domain/scalar"
 	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -22,6 +23,11 @@ type Parser struct {
 	mark  byte // the decimal mark, or 0 if nobody said
 	// commaLikely is set where a decimal comma is as likely as a point.
 	commaLikely bool
+	// yearFirst settles 26-01-31, once centuryStart gives it a year.
+	yearFirst    bool
+	centuryStart int64
+	epoch        scalar.Unit
+	hasEpoch     bool
 
 	digits []byte
 	period period
@@ -41,7 +47,9 @@ func NewParser(dateFormat, decimalMark string) (Parser, error) {
 		p.order = dayFirst
 	case order == "MDY":
 		p.order = monthFirst
-	case order != "YMD" && dateFormat != "":
+	case order == "YMD":
+		p.yearFirst = true
+	case dateFormat != "":
 		err := ports.Errorf(ports.ErrInvalid, "unknown date format %q; give DMY or MDY", dateFormat)
 		return p, remedy.With(err, remedy.DateFormat)
 	}

@@ -209,6 +209,8 @@ func FuzzTimestamp(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var p Parser
 		_, _ = UUID([]byte(text))
+		optioned := Parser{hasEpoch: true, epoch: scalar.Millisecond, centuryStart: 1950, yearFirst: len(text)%2 == 0}
+		_, _ = optioned.Instant([]byte(text), Local, scalar.Microsecond, time.UTC)
 		_, _ = Time([]byte(text), scalar.Second)
 		got, err := p.Timestamp([]byte(text), scalar.Microsecond, time.FixedZone("", 3600))
 		want, wantErr := time.Parse(time.RFC3339, text)

@@ -12,7 +12,6 @@ var (
 	errNoSuchDay     = errors.New("is a day that is not in the calendar")
 	errAmbiguousDate = remedy.New("is an ambiguous date; give the date format, DMY or MDY", remedy.DateFormat)
 	errOtherOrder    = remedy.New("is not a date in the date format that was given; check that", remedy.DateFormat)
-	errCentury       = errors.New("has a year with no century; export years with four digits")
 	errSerial        = errors.New("is a bare number, not a date; export it as text such as 2026-01-31")
 )
 
@@ -72,7 +71,7 @@ func (p *Parser) date(s *scanner) (int64, error) {
 			s.gap()
 			day, width := s.number()
 			s.ordinal()
-			return s.finishNamed(month, day, width)
+			return p.finishNamed(s, month, day, width)
 		}
 	}
 	before := len(*s)
@@ -94,15 +93,23 @@ func (p *Parser) date(s *scanner) (int64, error) {
 	rest.gap()
 	if month := rest.name(months); month > 0 {
 		*s = (*s)[len(*s)-len(rest):]
-		return s.finishNamed(month, first, width)
+		if p.yearFirst && p.centuryStart != 0 && width == 2 {
+			return p.finishNamedYearFirst(s, first, month)
+		}
+		return p.finishNamed(s, month, first, width)
 	}
 	second, separator := s.middle()
 	if separator == 0 {
 		return 0, errDate
 	}
-	year, err := s.year()
-	if err != nil {
+	year, short, err := p.year(s)
+	switch {
+	case err != nil:
 		return 0, err
+	case short && width == 2:
+		return p.settleShort(first, second, year)
+	case short && p.yearFirst:
+		return 0, errOtherOrder
 	}
 	return p.settle(year, first, second)
 }
@@ -122,16 +129,6 @@ func (s *scanner) middle() (value int64, separator byte) {
 	return value, separator
 }
 
-func (s *scanner) year() (int64, error) {
-	switch year, width := s.number(); width {
-	case 4:
-		return year, nil
-	case 2:
-		return 0, errCentury
-	}
-	return 0, errDate
-}
-
 func (s *scanner) finishYearFirst(year int64) (int64, error) {
 	month, separator := s.middle()
 	day, width := s.number()
@@ -141,12 +138,24 @@ func (s *scanner) finishYearFirst(year int64) (int64, error) {
 	return days(year, month, day)
 }
 
-func (s *scanner) finishNamed(month, day int64, dayWidth int) (int64, error) {
+// finishNamedYearFirst reads the end of 26-Jan-31. A year of four digits there is still the year.
+func (p *Parser) finishNamedYearFirst(s *scanner, first, month int64) (int64, error) {
+	s.gap()
+	switch last, width := s.number(); width {
+	case 1, 2:
+		return days(p.inCentury(first), month, last)
+	case 4:
+		return days(last, month, first)
+	}
+	return 0, errDate
+}
+
+func (p *Parser) finishNamed(s *scanner, month, day int64, dayWidth int) (int64, error) {
 	if dayWidth == 0 || dayWidth > 2 {
 		return 0, errDate
 	}
 	s.gap()
-	year, err := s.year()
+	year, _, err := p.year(s)
 	if err != nil {
 		return 0, err
 	}

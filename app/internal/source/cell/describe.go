@@ -55,6 +55,9 @@ const (
 	LacksOffset
 	// NotNanoseconds means that it is too far from 1970 to be counted in them.
 	NotNanoseconds
+
+	// Word is a Missing value that is more than a mark such as a dash.
+	Word
 )
 
 // A Description says which types hold a text without loss.
@@ -83,6 +86,9 @@ func (p *Parser) Describe(text []byte, syntax Syntax) Description {
 		return Description{Class: Number, Traits: NotInt64 | NotUint64 | NotDecimal}
 	}
 	if LooksNull(text) {
+		if len(text) > 1 {
+			return Description{Class: Missing, Traits: Word}
+		}
 		return Description{Class: Missing}
 	}
 	if d := p.describeNumber(text, syntax); d.Class != Text {
@@ -182,6 +188,7 @@ func (p *Parser) describeMoment(text []byte) Description {
 	m, err := p.moment(text)
 	switch {
 	case errors.Is(err, errAmbiguousDate), errors.Is(err, errOtherOrder), errors.Is(err, errZoneName), errors.Is(err, errTooFine),
+		errors.Is(err, errAmbiguousYear),
 		errors.Is(err, errCentury) && bytes.IndexByte(text, '.') < 0: // 1.2.10 is a version
 		return Description{Class: Unsure, Doubt: err}
 	case err != nil, m.days < firstDay, m.days > lastDay:

@@ -219,12 +219,21 @@ func (s *scanner) offset() (int64, error) {
 		default:
 			return 0, errZoneName
 		}
-		if len(*s) == 0 {
+		if len(*s) == 0 || (*s)[0] == '[' && zoneName.Match(*s) {
 			return 0, nil
 		}
 	}
-	if len(*s) == 0 || (*s)[0] != '+' && (*s)[0] != '-' {
+	offset, ok := s.signedOffset()
+	if !ok || len(*s) > 0 && !s.isZoneName(offset) {
 		return 0, errTimestamp
+	}
+	return offset, nil
+}
+
+// signedOffset takes +01, +0100 or +01:00.
+func (s *scanner) signedOffset() (int64, bool) {
+	if len(*s) == 0 || (*s)[0] != '+' && (*s)[0] != '-' {
+		return 0, false
 	}
 	sign := s.sign()
 	hours, width := s.number()
@@ -240,10 +249,7 @@ func (s *scanner) offset() (int64, error) {
 			ok = ok && width == 2
 		}
 	}
-	if !ok || len(*s) > 0 || hours > 23 || minutes > 59 || seconds > 59 {
-		return 0, errTimestamp
-	}
-	return sign * (hours*3600 + minutes*60 + seconds), nil
+	return sign * (hours*3600 + minutes*60 + seconds), ok && hours <= 23 && minutes <= 59 && seconds <= 59
 }
 
 func units(seconds, nanos int64, unit scalar.Unit) (int64, error) {
