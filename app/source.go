@@ -36,6 +36,9 @@ type Source struct {
 	// QuotedEmpty says what "" is in CSV: "null" or "string". The default is "null"
 	// if the file quotes every cell, and else "string".
 	QuotedEmpty string
+	// UnquotedEmpty says the same of an empty cell with no quotes. The default is
+	// "string" where escapes show that null is \N, and else "null".
+	UnquotedEmpty string
 	// Quote is "none" if quotes are ordinary characters in CSV. Escape is "backslash" for the
 	// escapes that PostgreSQL and MySQL write, or "postgresql" or "mysql" for those of one of them.
 	Quote, Escape string
@@ -84,7 +87,8 @@ func (s Source) textOptions() source.Options {
 	return source.Options{
 		Delimiter: s.Delimiter, Encoding: s.Encoding, DateFormat: s.DateFormat, DecimalMark: s.DecimalMark,
 		NullTexts: s.NullTexts, QuotedEmpty: s.QuotedEmpty,
-		Quote: s.Quote, Escape: s.Escape, NoHeader: s.NoHeader, Epoch: s.Epoch, CenturyStart: s.CenturyStart,
+		UnquotedEmpty: s.UnquotedEmpty,
+		Quote:         s.Quote, Escape: s.Escape, NoHeader: s.NoHeader, Epoch: s.Epoch, CenturyStart: s.CenturyStart,
 		Names: s.names(),
 	}
 }

@@ -53,11 +53,12 @@ type Job struct {
 	AsFiles     bool     `json:"as_files,omitempty"`
 
 	// So are these, for text as databases export it.
-	Quote        string `json:"quote,omitempty"`
-	Escape       string `json:"escape,omitempty"`
-	NoHeader     bool   `json:"no_header,omitempty"`
-	Epoch        string `json:"epoch,omitempty"`
-	CenturyStart int    `json:"century_start,omitempty"`
+	UnquotedEmpty string `json:"unquoted_empty,omitempty"`
+	Quote         string `json:"quote,omitempty"`
+	Escape        string `json:"escape,omitempty"`
+	NoHeader      bool   `json:"no_header,omitempty"`
+	Epoch         string `json:"epoch,omitempty"`
+	CenturyStart  int    `json:"century_start,omitempty"`
 
 	// So are these.
 	Rename        map[string]string `json:"rename,omitempty"`

@@ -197,7 +197,8 @@ func (j Job) sourceAt(at ports.Location) app.Source {
 	return app.Source{
 		URI: at.String(), Format: j.Format, Delimiter: j.Delimiter, Encoding: j.Encoding, DateFormat: j.DateFormat,
 		DecimalMark: j.DecimalMark, NullTexts: j.NullTexts, QuotedEmpty: j.QuotedEmpty,
-		Quote: j.Quote, Escape: j.Escape, NoHeader: j.NoHeader, Epoch: j.Epoch, CenturyStart: j.CenturyStart,
+		UnquotedEmpty: j.UnquotedEmpty,
+		Quote:         j.Quote, Escape: j.Escape, NoHeader: j.NoHeader, Epoch: j.Epoch, CenturyStart: j.CenturyStart,
 		Rename: j.Rename, IgnoreColumns: j.IgnoreColumns, ExtraColumns: j.ExtraColumns,
 	}
 }

@@ -35,8 +35,8 @@ exit code is that of the first. A job file, in YAML or TOML:
       quarantine: lake/_quarantine/orders/
 
 The text flags of write are the keys format, delimiter, encoding, date_format,
-decimal_mark, null_texts, quoted_empty, quote, escape, no_header, epoch and
-century_start.`,
+decimal_mark, null_texts, quoted_empty, unquoted_empty, quote, escape,
+no_header, epoch and century_start.`,
 		Example: `  holonomy run jobs.yaml --dry-run
   holonomy run jobs.yaml --json > report.json`,
 		Args: console.Takes("JOBFILE"),

@@ -46,6 +46,7 @@ func (d *draft) keys() []key {
 		{"decimal_mark", text(&d.DecimalMark)},
 		{"null_texts", texts(&d.NullTexts)},
 		{"quoted_empty", text(&d.QuotedEmpty)},
+		{"unquoted_empty", text(&d.UnquotedEmpty)},
 		{"quote", text(&d.Quote)},
 		{"escape", text(&d.Escape)},
 		{"no_header", flag(&d.NoHeader)},

@@ -50,6 +50,7 @@ const (
 	EscapeBackslash Remedy = "escape_backslash"
 	EscapeDatabase  Remedy = "escape_database"
 	EscapeMySQL     Remedy = "escape_mysql"
+	UnquotedEmpty   Remedy = "unquoted_empty"
 	NoHeader        Remedy = "no_header"
 	Epoch           Remedy = "epoch"
 	CenturyStart    Remedy = "century_start"

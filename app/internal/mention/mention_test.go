@@ -33,6 +33,7 @@ func TestWhichRowsNameAValue(t *testing.T) {
 		},
 		{"string", "Renée", []string{"1,Ren\xe9e", `"1,Ren\xe9e"`, `"Ren\u00e9e"`}, []string{"Renee", "Ren\xe8e"}},
 		{"string", `Al "Bo", Jr.`, []string{`1,"Al ""Bo"", Jr.",2`, `["Al \"Bo\", Jr."]`}, []string{"Al Bo, Jr."}},
+		{"string", "a,b\nc", []string{"1,a\\,b\\\nc,2", `a\,b\nc`}, []string{`a\,bnc`}},
 		{"string", "😀", []string{`"\ud83d\ude00"`}, []string{`"\ud83d"`}},
 		{"int64", "5", []string{"a,5", "005,", `"c":5}`, "5.0"}, []string{"15", "5.25", "-5", "a5", "12:05", "1e999"}},
 		{"decimal(9,3)", "12.5", []string{"12.5", "12.500"}, []string{"12.5001", "125"}},

@@ -100,6 +100,9 @@ func (t *table) csvCell(c *column, text []byte, quoted bool) {
 	if !c.holdsBytes() {
 		// Quotes mean nothing here: some tools put them round every cell.
 		text, quoted = cell.Trim(text), false
+	} else if len(text) == 0 && t.emptyIsText && !quoted {
+		c.addBytes(nil)
+		return
 	}
 	isNull := t.spellsNull(text)
 	if isNull && quoted {

@@ -48,6 +48,9 @@ func dialectOf(f Format, opts Options) (d dialect, err error) {
 	if err := d.adoptEscapes(); err != nil {
 		return d, err
 	}
+	if err := d.adoptUnquotedEmpty(opts.UnquotedEmpty); err != nil {
+		return d, err
+	}
 	if d.noHeader = opts.NoHeader; d.noHeader {
 		err = d.mapping.goByPosition()
 	}
@@ -78,6 +81,20 @@ func (d *dialect) adoptEscapes() error {
 	d.emptyIsText = (d.style.noQuotes || slices.Contains(d.nullTexts, escapedNull)) && !slices.Contains(d.nullTexts, "")
 	d.nullTexts = append(slices.Clone(d.nullTexts), escapedNull)
 	d.quotedEmpty.guessed = false
+	return nil
+}
+
+func (d *dialect) adoptUnquotedEmpty(option string) error {
+	switch strings.ToLower(option) {
+	case "":
+	case "null":
+		d.emptyIsText = false
+	case "string":
+		d.emptyIsText, d.quotedEmpty.guessed = true, false
+	default:
+		err := ports.Errorf(ports.ErrInvalid, "an unquoted empty cell cannot mean %q; give null or string", option)
+		return remedy.With(err, remedy.UnquotedEmpty)
+	}
 	return nil
 }
 

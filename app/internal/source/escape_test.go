@@ -49,6 +49,14 @@ func TestBackslashEscapes(t *testing.T) {
 			text: head + "1\t\n", opts: Options{Quote: "none", Escape: "backslash", NullTexts: list("")},
 			rows: list("1 null"),
 		},
+		"or said to be": {
+			text: head + "1\t\n", opts: Options{Quote: "none", Escape: "backslash", UnquotedEmpty: "null"},
+			rows: list("1 null"),
+		},
+		"empty strings with no escapes": {
+			text: head + "\t\n2\tNULL\n", opts: Options{UnquotedEmpty: "string", NullTexts: list("NULL")},
+			rows: list(`null ""`, "2 null"),
+		},
 		"MySQL's": {
 			text: head + "1\t\\0\\Za\r\\\nb\r\n2\tc\n", opts: bare,
 			rows: list(`1 "\x00\x1aa\r\nb\r"`, `2 "c"`), lines: []int64{2, 4},

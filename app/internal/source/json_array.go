@@ -65,6 +65,7 @@ func frameJSON(r io.Reader) (io.Reader, *framing, error) {
 			break
 		}
 	}
+	// The file ends, or has a great deal of space, after a bracket.
 	if start, _ := in.Peek(in.Buffered()); string(bytes.Trim(start, jsonSpace)) == "[" {
 		return &itemReader{r: in, line: 1}, jsonItems, nil
 	}
@@ -91,9 +92,6 @@ type itemReader struct {
 func (r *itemReader) Read(p []byte) (int, error) {
 	n, err := r.r.Read(p)
 	for i, b := range p[:n] {
-		if b == '\n' {
-			r.line++
-		}
 		switch {
 		case b == itemEnd, r.inString && b == '\n':
 			return i, lineError(r.line, "is not valid JSON, so the array's items cannot be told apart; correct it")
@@ -101,7 +99,9 @@ func (r *itemReader) Read(p []byte) (int, error) {
 			r.escaped = false
 		case r.inString:
 			r.inString, r.escaped = b != '"', b == '\\'
-		case b == ' ' || b == '\n' || b == '\r' || b == '\t':
+		case b == '\n':
+			r.line++
+		case b == ' ' || b == '\r' || b == '\t':
 		case r.closed:
 			return i, lineError(r.line, "has text after the end of the JSON array; give one array in each file")
 		default:

@@ -69,6 +69,10 @@ func TestWaysToTheContractsNames(t *testing.T) {
 	}
 	check(t, CSV, c, readings)
 
+	check(t, CSV, columns(t, "id:int64", "name:string"), map[string]reading{
+		"a row of nulls": {text: "1,a\n,\n\n", opts: rules("no header"), rows: list(`1 "a"`, "null null")},
+	})
+
 	check(t, JSONL, c, map[string]reading{
 		"swapped keys": {text: `{"id": "a", "Name": 1}`, opts: rules("id=name", "name=id"), rows: list(`1 "a"`)},
 		"ignored keys": {text: `{"x": [1], "id": 1, "name": 5}`, opts: rules("-X", "-name"), rows: list("1 null")},

@@ -126,6 +126,8 @@ func (d *dialect) assumeHeader(in *input, c *contract.Contract) (*header, error)
 		in.text, h.line = in.text[skipBreak(in.text, len(hint)-1):], 2
 	}
 	h.accept(c)
+	// Programs write such files, and not spreadsheets, whose blank rows are no data.
+	h.blankIsNull = !slices.ContainsFunc(h.columns, func(c contract.Column) bool { return c.Required })
 	return h, nil
 }
 

@@ -100,6 +100,9 @@ type Options struct {
 	// With "null", a quoted one of NullTexts is null too. The default is "null" in a
 	// file that quotes every cell, with a warning, and "string" in any other.
 	QuotedEmpty string
+	// UnquotedEmpty says the same of an empty cell with no quotes. The default is
+	// "string" where escapes show that null is \N, and else "null".
+	UnquotedEmpty string
 	// Quote is "none" if quotes are ordinary characters. The default is "double".
 	Quote string
 	// Escape is "backslash" for the escapes that PostgreSQL and MySQL write, or

@@ -26,7 +26,8 @@ type wording struct {
 var jobKeys = map[string]string{
 	"format": "format", "delimiter": "delimiter", "encoding": "encoding", "date-format": "date_format",
 	"decimal-mark": "decimal_mark", "null": "null_texts", "quoted-empty": "quoted_empty",
-	"quote": "quote", "escape": "escape", "epoch": "epoch", "century-start": "century_start",
+	"unquoted-empty": "unquoted_empty",
+	"quote":          "quote", "escape": "escape", "epoch": "epoch", "century-start": "century_start",
 	"no-header": "no_header", "rename": "rename", "ignore-column": "ignore_columns", "extra-columns": "extra_columns",
 }
 
@@ -70,6 +71,7 @@ var wordings = map[remedy.Remedy]wording{
 	remedy.EscapeBackslash: option("escape", "if a backslash guards the character after it, say {} backslash"),
 	remedy.EscapeDatabase:  option("escape", "say {} postgresql or mysql"),
 	remedy.EscapeMySQL:     option("escape", "if MySQL wrote its bytes as they are, say {} mysql"),
+	remedy.UnquotedEmpty:   option("unquoted-empty", "say {} null or string"),
 	remedy.Epoch:           option("epoch", "if it counts from 1970, say {} s, ms, us or ns"),
 	remedy.CenturyStart:    option("century-start", "say {} with the earliest year that it can be, such as 1950"),
 	remedy.DateFormatYear:  option("date-format", "say {} DMY, MDY or YMD"),

@@ -1,4 +1,5 @@
 # The server whose exports the postgres suite loads.
-channels: [conda-forge]
+channels:
+  - conda-forge
 dependencies:
-  - postgresql=17
+  - postgresql=17.10
