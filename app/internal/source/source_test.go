@@ -242,3 +242,22 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkWideJSON has the same number of values at each width.
+func BenchmarkWideJSON(b *testing.B) {
+	for _, width := range []int{100, 1000, 4000, 16_000} {
+		var specs, pairs []string
+		for i := range width {
+			specs = append(specs, fmt.Sprintf("column_%d:int64", i))
+			pairs = append(pairs, fmt.Sprintf(`"column_%d":%d`, i, i))
+		}
+		c := columns(b, specs...)
+		text := []byte(strings.Repeat("{"+strings.Join(pairs, ",")+"}\n", 2_000_000/width))
+		b.Run(fmt.Sprint(width), func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				drain(b, text, JSONL, c)
+			}
+		})
+	}
+}

@@ -90,11 +90,8 @@ func (s *server) handToNobody(t *testing.T) {
 	must(t, err)
 	must(t, os.Chown(s.dir, uid, gid))
 	s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-	if s.command("postgres", "--version").Run() != nil { // the checkout is in a directory that only root can enter
-		copied := filepath.Join(s.dir, "programs")
-		output(t, exec.Command("cp", "-R", filepath.Dir(s.bin)+"/.", copied))
-		output(t, exec.Command("chown", "-R", nobody.Uid, copied))
-		s.bin = filepath.Join(copied, "bin")
+	if err := s.command("postgres", "--version").Run(); err != nil {
+		t.Fatalf("the user nobody cannot run the programs in %s: %v; run test/integration/run postgres", s.bin, err)
 	}
 }
 
