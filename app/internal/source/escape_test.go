@@ -82,10 +82,14 @@ func TestBackslashEscapes(t *testing.T) {
 		"a row of empty strings": {text: "a\tb\n\t\n", opts: bare, rows: list(`"" ""`)},
 	})
 	check(t, TSV, columns(t, "b:binary"), map[string]reading{
-		"bytea":         {text: "b\n\\\\x00ff\n\\\\x\n", opts: bare, rows: list("AP8=", "")},
-		"bytea in CSV":  {text: "b\n\\x00ff\n\\x0\n", rows: list("AP8=", "null"), faults: list("3 b value: starts with")},
+		"bytea": {text: "b\n\\\\x00ff\n\\\\x\n", opts: bare, rows: list("AP8=", "")},
+		"bytea in CSV": {
+			text: "b\n\\x00ff\n\\x0\n", rows: list("AP8=", "null"), faults: list("3 b value: starts with"),
+		},
 		"MySQL's bytes": {text: "b\n\\0\xff\n", opts: Options{Escape: "mysql"}, rows: list("AP8=")},
-		"need the name": {text: "b\n\\0\xff\n", opts: bare, rows: list("null"), faults: list("2 b value: is not base64; if")},
+		"need the name": {
+			text: "b\n\\0\xff\n", opts: bare, rows: list("null"), faults: list("2 b value: is not base64; if"),
+		},
 	})
 }
 

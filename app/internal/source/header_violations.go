@@ -60,7 +60,9 @@ func (h *header) violations(c *contract.Contract) (found []contract.Violation) {
 	}
 	for i, column := range c.Columns {
 		if column.Required && !present[i] {
-			found = append(found, contract.Violation{Column: column.Name, Rule: contract.RuleMissingColumn, Detail: "is required and missing"})
+			found = append(found, contract.Violation{
+				Column: column.Name, Rule: contract.RuleMissingColumn, Detail: "is required and missing",
+			})
 		}
 	}
 	if len(found) == 0 && !slices.Contains(present, true) {

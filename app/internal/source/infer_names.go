@@ -71,7 +71,8 @@ func (s *survey) headerNames(text []byte, l *layout) (columns []contract.Column,
 		for twin, c := range columns {
 			if twin != i && fold(c.Name) == fold(columns[i].Name) {
 				first, again := min(at, cells[twin]), max(at, cells[twin])
-				err := refuse(again, "has the same name as cell %d; rename or ignore #%d", first+1-before, again+1-before)
+				err := refuse(again, "has the same name as cell %d; rename or ignore #%d",
+					first+1-before, again+1-before)
 				return nil, remedy.With(err, remedy.NamePosition, remedy.NoHeader)
 			}
 		}

@@ -24,7 +24,8 @@ var (
 	someOptions = []Options{
 		{}, {}, {DecimalMark: ","}, {DecimalMark: ".", DateFormat: "MDY"},
 		{NullTexts: list("NA", "0"), DateFormat: "DMY"}, {Delimiter: ", "},
-		{Quote: "none"}, {UnquotedEmpty: "string"}, {Escape: "backslash"}, {Escape: "mysql", Quote: "none", NullTexts: list("NA")},
+		{Quote: "none"}, {UnquotedEmpty: "string"}, {Escape: "backslash"},
+		{Escape: "mysql", Quote: "none", NullTexts: list("NA")},
 		{NoHeader: true}, {NoHeader: true, Escape: "postgresql", Names: Names{Ignore: list("#2"), Extra: "ignore"}},
 		{Epoch: "ms", CenturyStart: 1950}, {Names: Names{Extra: "ignore"}},
 		{Names: Names{Rename: map[string]string{"A": "b", "b": "a", "#0": "row"}, Ignore: list("#3")}},

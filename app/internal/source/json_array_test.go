@@ -14,16 +14,20 @@ func TestAFileThatIsOneArray(t *testing.T) {
 	check(t, JSONL, people(t), map[string]reading{
 		"on one line": {text: `[{"id":1,"name":"a,]\"\\"},{"id":2}]`, rows: rows, lines: []int64{1, 1}},
 		"pretty": {
-			text: "\ufeff\r\n[\r\n {\r\n  \"id\": 1,\r\n  \"name\": \"a,]\\\"\\\\\"\r\n }\r\n ,\r\n {\"id\": 2}\r\n]\r\n",
+			text: "\ufeff\r\n[\r\n {\r\n  \"id\": 1,\r\n  \"name\": \"a,]\\\"\\\\\"\r\n }" +
+				"\r\n ,\r\n {\"id\": 2}\r\n]\r\n",
 			rows: rows, lines: []int64{3, 8},
 		},
 		"empty": {text: " [ ]\n"},
 		"bad items": {
-			text: "[{\"id\": SECRET},\n[1, 2],\n{\"id\": 3}]", rows: list("null null null", "null null null", "3 null null"),
+			text:   "[{\"id\": SECRET},\n[1, 2],\n{\"id\": 3}]",
+			rows:   list("null null null", "null null null", "3 null null"),
 			faults: list("1  row: "+brokenItem, "2  row: "+itemNotAnObject),
 		},
 	})
-	checkInferences(t, JSONL, []inference{{text: "[\n{\"a\":\n[1]},\n{\"b\": true}]", columns: "a:list a.element:int64 b:boolean"}})
+	checkInferences(t, JSONL, []inference{
+		{text: "[\n{\"a\":\n[1]},\n{\"b\": true}]", columns: "a:list a.element:int64 b:boolean"},
+	})
 	checkInferences(t, CSV, []inference{{text: "[\n{\"a\": 1}]", says: tag(remedy.FormatJSONL)}})
 
 	for text, want := range map[string]string{

@@ -95,7 +95,8 @@ func TestNamedKeysAreLimited(t *testing.T) {
 		fmt.Fprintf(&text, `{"id": 1, "name": "a", "key%d": 1}`+"\n", i)
 	}
 	got, _ := read(t, text.String(), JSONL, people(t), Options{})
-	if named := slices.IndexFunc(got.Faults, func(f string) bool { return strings.Contains(f, unknownKey) }); named != maxNamedKeys || len(got.Faults) != 90 {
+	named := slices.IndexFunc(got.Faults, func(f string) bool { return strings.Contains(f, unknownKey) })
+	if named != maxNamedKeys || len(got.Faults) != 90 {
 		t.Errorf("%d of %d Faults name a key", named, len(got.Faults))
 	}
 }

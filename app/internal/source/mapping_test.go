@@ -154,8 +154,9 @@ func TestExtraColumnsGetOneWarning(t *testing.T) {
 
 func TestAnIgnoredColumnIsInNoFault(t *testing.T) {
 	for format, text := range map[Format]string{
-		CSV:   "id,ssn\nx,SECRET\n1,SECRET,3\nSECRET\n1,\"SECRET",
-		JSONL: `{"id": "x", "ssn": "SECRET"}` + "\n" + `{"ssn": "SECRET", "id": 1, "id": 2}` + "\n[\n" + `{"ssn": "SECRET"`,
+		CSV: "id,ssn\nx,SECRET\n1,SECRET,3\nSECRET\n1,\"SECRET",
+		JSONL: `{"id": "x", "ssn": "SECRET"}` + "\n" + `{"ssn": "SECRET", "id": 1, "id": 2}` +
+			"\n[\n" + `{"ssn": "SECRET"`,
 	} {
 		for _, opts := range []Options{rules("-ssn"), rules("*")} {
 			faults := faultsOf(t, text, format, people(t), opts, blockSize)

@@ -179,7 +179,7 @@ func Open(r io.Reader, f Format, c *contract.Contract, opts Options, mem memory.
 	mem = cmp.Or(mem, memory.DefaultAllocator)
 	switch f {
 	case CSV, TSV, JSONL:
-		return openText(r, f, c, opts, mem, blockSize)
+		return openText(r, f, c, opts, mem, blockSizeFor(f, c))
 	case Arrow:
 		batches, err := ipc.NewReader(r, mem)
 		if err != nil {

@@ -67,6 +67,16 @@ type textReader struct {
 	err        error
 }
 
+// blockSizeFor gives wide JSON longer blocks. Each batch has a cost for every column, and
+// its rows repeat every name, so a block of the usual size would hold only a few of them.
+func blockSizeFor(f Format, c *contract.Contract) int {
+	const bytesPerColumn = 512
+	if f != JSONL {
+		return blockSize
+	}
+	return min(max(blockSize, bytesPerColumn*len(c.Columns)), maxBatchText)
+}
+
 func openText(r io.Reader, f Format, c *contract.Contract, opts Options, mem memory.Allocator, size int) (Reader, error) {
 	d, err := dialectOf(f, opts)
 	if err != nil {

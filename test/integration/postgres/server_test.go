@@ -58,7 +58,7 @@ func startServer(t *testing.T) *server {
 	if os.Geteuid() == 0 {
 		s.handToNobody(t)
 	}
-	output(t, s.command("initdb", "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C", "data"))
+	output(t, s.command("initdb", "--no-sync", "--auth=trust", "-U", "test", "-E", "UTF8", "--locale=C", "data"))
 
 	var log bytes.Buffer
 	running := s.command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", s.port, "-k", "", "-F")
