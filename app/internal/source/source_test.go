@@ -65,6 +65,7 @@ func TestDetect(t *testing.T) {
 		want           Format
 	}{
 		{"a/B.CSV", "", CSV}, {"b.tsv.GZ", "", TSV}, {"b.ndjson", "", JSONL}, {"b.feather", "", Arrow}, {"b.snappy.parquet", "", Parquet},
+		{"b.csv.zst", "", CSV}, {"b.json.ZSTD", "", JSONL}, {"b.arrow.zst", "", ""}, {"b.xls", "tsv", TSV},
 		{"-", "csv.gz", CSV}, {"b.csv", "IPC", Arrow},
 		{"-", "", ""}, {"csv", "", ""}, {"b.gz", "", ""}, {"b.csv", "xlsx", ""}, {"b.parquet.gz", "", ""},
 	} {
@@ -237,6 +238,25 @@ func BenchmarkRead(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
 				drain(b, text, f, c)
+			}
+		})
+	}
+}
+
+// BenchmarkWideJSON has the same number of values at each width.
+func BenchmarkWideJSON(b *testing.B) {
+	for _, width := range []int{100, 1000, 4000, 16_000} {
+		var specs, pairs []string
+		for i := range width {
+			specs = append(specs, fmt.Sprintf("column_%d:int64", i))
+			pairs = append(pairs, fmt.Sprintf(`"column_%d":%d`, i, i))
+		}
+		c := columns(b, specs...)
+		text := []byte(strings.Repeat("{"+strings.Join(pairs, ",")+"}\n", 2_000_000/width))
+		b.Run(fmt.Sprint(width), func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				drain(b, text, JSONL, c)
 			}
 		})
 	}
