@@ -14,6 +14,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/scan"
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
+	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/app/internal/table"
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -31,14 +32,18 @@ func (g gatewaySteps) Append(ctx context.Context, r remote.Request, reserve func
 			return access.InRequest(ports.Errorf(ports.ErrDenied,
 				`principal %q may not write this dataset; the policy must give it "write": true`, grant.Principal()))
 		}
+		names := source.Names{Rename: r.Rename, Ignore: r.IgnoreColumns, Extra: r.ExtraColumns}
+		if err := names.Validate(); err != nil {
+			return access.InRequest(err)
+		}
 		plan, err := g.planAppend(op, at, r.Location)
 		if err != nil {
 			return err
 		}
 		a.mostBytes = plan.mostMemory()
 		a.shape = plan.shape
-		a.writing, err = g.engine.startWriting(op, plan)
-		return err
+		m := &Mapping{Rename: r.Rename, IgnoreColumns: r.IgnoreColumns, ExtraColumns: r.ExtraColumns, Cast: r.Cast}
+		return a.start(g.engine, op, plan, m, a.warn)
 	})
 	if err != nil {
 		return nil, err
@@ -151,6 +156,15 @@ type appending struct {
 	shape   table.Shape // zero for a plain directory
 	// bytes have been admitted so far.
 	rows, bytes, mostBytes int64
+	warnings               []string
+}
+
+// warn is for what the mapping says of the client's own columns. A client can send ever new ones.
+func (a *appending) warn(warning string) {
+	const mostWarnings, mostBytes = 10, 4 << 10
+	if len(a.warnings) < mostWarnings {
+		a.warnings = append(a.warnings, strings.Clone(warning[:min(len(warning), mostBytes)]))
+	}
 }
 
 func (a *appending) WriteBatch(batch arrow.RecordBatch) error {
@@ -172,5 +186,5 @@ func (a *appending) Commit() (*remote.Appended, error) {
 	if result == nil {
 		return nil, err
 	}
-	return &remote.Appended{Rows: a.rows}, err
+	return &remote.Appended{Rows: a.rows, Warnings: a.warnings}, err
 }

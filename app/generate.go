@@ -10,6 +10,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
 	"github.com/holonomy-go/holonomy/app/internal/check"
+	"github.com/holonomy-go/holonomy/app/internal/mapping"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -23,6 +24,9 @@ import (
 // encrypted until someone decides otherwise.
 func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.Contract, err error) {
 	err = e.do(ctx, unaudited, caller.Claim{}, func(op *operation) error {
+		if src.Feed != nil || src.Transform != nil {
+			return errDraftOfGoCode
+		}
 		format, err := src.format()
 		if err != nil {
 			return err
@@ -47,6 +51,12 @@ func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.
 		c.Columns = slices.DeleteFunc(c.Columns, check.IsUnnamedIndex)
 		for i := range c.Columns {
 			c.Columns[i].Tags = []string{contract.Unclassified}
+		}
+		if !isText(format) { // whose reader has renamed its columns
+			c.Columns, err = mapping.Draft(c.Columns, src.names())
+			if err != nil {
+				return err
+			}
 		}
 		if err := c.Validate(); err != nil {
 			return fmt.Errorf("no contract can describe %s: %w", src.name(), err)
@@ -75,7 +85,8 @@ func (e *Engine) describeParquet(op *operation, src Source, c *contract.Contract
 	if found.Drift {
 		op.warn(drift.Report(found.Schemas, 3))
 	}
-	c.Columns, err = found.survey.Unify(found.survey.Names())
+	isIgnored := func(name string) bool { return slices.Contains(src.IgnoreColumns, name) }
+	c.Columns, err = found.survey.Unify(slices.DeleteFunc(slices.Clone(found.survey.Names()), isIgnored))
 	return err
 }
 

@@ -80,6 +80,9 @@ func (j jobSteps) Stage(
 		}
 		decided = jobPlan{plan.result, plan.Protection, op.author()}
 		output, err = staging.Run(op.ctx, in, src.name(), plan.sieve)
+		if err == nil {
+			output.Gained = in.Step.RowsGained()
+		}
 		op.audit.noteRows(output.Rows + output.Quarantined)
 		return err
 	})

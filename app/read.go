@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
+	"github.com/holonomy-go/holonomy/app/internal/mapping"
 	"github.com/holonomy-go/holonomy/app/internal/scan"
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
 	"github.com/holonomy-go/holonomy/domain/access"
@@ -121,7 +122,7 @@ func (e *Engine) planRead(op *operation, uri string, opts ReadOptions) (*scan.Sc
 
 // planSourceRead is for the source of a write. Only an encrypted one is a governed
 // read, so the reader is asked for a token only once a file turns out to need a key.
-func (e *Engine) planSourceRead(op *operation, uri string, opts ReadOptions, c *contract.Contract) (*scan.Scan, error) {
+func (e *Engine) planSourceRead(op *operation, uri string, opts ReadOptions, step *mapping.Step) (*scan.Scan, error) {
 	at, err := op.locate(uri)
 	if err != nil {
 		return nil, err
@@ -135,7 +136,8 @@ func (e *Engine) planSourceRead(op *operation, uri string, opts ReadOptions, c *
 		return nil, err
 	}
 	request := e.scanOptions(op, uri, access.PlaintextSource(rules))
-	request.SourceOf = c
+	request.SourceOf = step.AsInSource()
+	request.Choose = step.Choose
 	request.Keys = scan.NoKeys
 	s, err := planScan(op, files, request)
 	if !errors.Is(err, scan.ErrEncrypted) {

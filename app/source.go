@@ -11,10 +11,12 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/budget"
 	"github.com/holonomy-go/holonomy/app/internal/caller"
 	"github.com/holonomy-go/holonomy/app/internal/input"
+	"github.com/holonomy-go/holonomy/app/internal/mapping"
 	"github.com/holonomy-go/holonomy/app/internal/scan"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/disk"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -25,6 +27,8 @@ type Source struct {
 	URI string
 	// Reader, if set, gives the bytes. Parquet cannot be read in this way.
 	Reader io.Reader
+	// Feed, if set, gives the rows, and there is no file.
+	Feed *Feed
 	// Format is "csv", "tsv", "jsonl", "arrow" or "parquet". The default comes
 	// from the URI's extension.
 	Format string
@@ -43,6 +47,12 @@ type Source struct {
 	IgnoreColumns []string
 	// ExtraColumns says what a column that is not in the contract does: "fail", the default, or "ignore".
 	ExtraColumns string
+	// Cast converts typed input to the contract's types. A value that would change is a violation of its row.
+	Cast bool
+	// Transform, if set, sees the rows after Rename and IgnoreColumns, and before ExtraColumns and Cast.
+	// It could copy a value anywhere, so unless every column that is written is encrypted,
+	// each encrypted column of the source must be in IgnoreColumns or in Decrypt.
+	Transform Transform
 
 	// AtVersion and AsFiles are as in [ReadOptions].
 	AtVersion *int64
@@ -55,10 +65,21 @@ type Source struct {
 	Decrypt []string
 }
 
-func (s Source) name() string { return cmp.Or(s.URI, "the input") }
+func (s Source) name() string {
+	if s.Feed != nil {
+		return cmp.Or(s.URI, s.Feed.Name, "the feed")
+	}
+	return cmp.Or(s.URI, "the input")
+}
 
 // format takes a location with no extension for a dataset, or a file of one.
 func (s Source) format() (source.Format, error) {
+	if s.Feed != nil {
+		if s.Reader != nil || s.Feed.Open == nil {
+			return "", ports.Errorf(ports.ErrInvalid, "a source with a Feed needs that feed's Open function, and no Reader")
+		}
+		return source.Arrow, nil
+	}
 	if s.Reader == nil {
 		// This comes first because other errors quote the URI, which may hold a credential.
 		if _, err := ports.ParseLocation(s.URI, ""); err != nil {
@@ -93,6 +114,9 @@ type sourceRequest struct {
 	// claim and policy are those of the write. They count only for Parquet, which is an audited read.
 	claim  caller.Claim
 	policy *policy.Policy
+	// isInJob is set along with the leaves that the job writes.
+	isInJob bool
+	leaves  []policy.LeafKey
 }
 
 func (e *Engine) openSource(op *operation, r sourceRequest) (*input.Input, error) {
@@ -100,21 +124,57 @@ func (e *Engine) openSource(op *operation, r sourceRequest) (*input.Input, error
 	if err != nil {
 		return nil, err
 	}
-	if format == source.Parquet {
-		return e.openParquetSource(op, r)
+	opts := mapping.Options{Names: r.names(), IsText: isText(format), Cast: r.Cast, Transform: r.Transform}
+	step, err := e.newStep(r.contract, opts, func(warning string) { op.warn(r.name() + ": " + warning) })
+	if err != nil {
+		return nil, err
 	}
-	if r.AtVersion != nil {
+	switch {
+	case format == source.Parquet:
+		return e.openParquetSource(op, r, step)
+	case r.AtVersion != nil:
 		return nil, ports.Errorf(ports.ErrInvalid, "%s is not a Delta table, so it has no versions", r.name())
+	case r.Feed != nil:
+		return input.FromFeed(op.ctx, r.name(), r.Feed.Open, step, e.config.Allocator), nil
 	}
+	return e.openFileSource(op, r, format, step)
+}
+
+func isText(format source.Format) bool { return format != source.Parquet && format != source.Arrow }
+
+func (e *Engine) openFileSource(
+	op *operation, r sourceRequest, format source.Format, step *mapping.Step,
+) (*input.Input, error) {
 	at, content, err := openBytes(op, r.Source)
 	if err != nil {
 		return nil, err
 	}
+	r.takeDirectories(step, at)
 	opts := r.textOptions()
-	opts.Warn = func(warning error) { op.warnOf(fmt.Errorf("%s: %w", r.name(), warning)) }
-	return input.FromFile(op.ctx, r.name(), at, func(ctx context.Context) (source.Reader, error) {
+	opts.Supplied = step.Supplied()
+	open := func(ctx context.Context) (source.Reader, error) {
 		return source.Open(content(ctx), format, r.contract, opts, budget.Allocator(ctx, e.config.Allocator))
+	}
+	return input.FromFile(op.ctx, r.name(), at, step, func(ctx context.Context) (source.Reader, error) {
+		if format == source.JSONL {
+			if err := step.FindUnused(ctx, open); err != nil {
+				return nil, err
+			}
+		}
+		opts.Warn = func(warning error) { op.warnOf(fmt.Errorf("%s: %w", r.name(), warning)) }
+		return open(ctx)
 	}), nil
+}
+
+// takeDirectories gives a job's rows the values in their path. A write's get only those that it renames.
+func (r sourceRequest) takeDirectories(step *mapping.Step, at ports.Location) {
+	if !r.isInJob {
+		step.TakeRenamedDirectories(at.Path)
+		return
+	}
+	step.TakeDirectories(at.Path)
+	step.TakeDirectories(disk.WithoutLinks(at).Path)
+	step.RefuseEncryptedDirectories(r.leaves)
 }
 
 // openBytes opens a source that is read from start to end. at is zero for a stream.
@@ -133,7 +193,7 @@ func openBytes(op *operation, src Source) (at ports.Location, content func(conte
 	return at, func(ctx context.Context) io.Reader { return o.NewReader(ctx) }, nil
 }
 
-func (e *Engine) openParquetSource(op *operation, r sourceRequest) (*input.Input, error) {
+func (e *Engine) openParquetSource(op *operation, r sourceRequest, step *mapping.Step) (*input.Input, error) {
 	if r.Reader != nil {
 		return nil, errParquetStream
 	}
@@ -142,12 +202,13 @@ func (e *Engine) openParquetSource(op *operation, r sourceRequest) (*input.Input
 		Dir: r.claim.Dir, Policy: r.policy, AsFiles: r.AsFiles, AtVersion: r.AtVersion,
 	}
 	rows, err := e.startRead(op.ctx, opts, func(read *operation) (*scan.Scan, error) {
-		return e.planSourceRead(read, r.URI, opts, r.contract)
+		return e.planSourceRead(read, r.URI, opts, step)
 	})
 	if err != nil {
 		return nil, err
 	}
-	in := input.FromRows(op.ctx, rows, rows.interrupt, e.config.Allocator)
+	r.takeDirectories(step, rows.scan.Root())
+	in := input.FromRows(op.ctx, rows, rows.interrupt, step, e.config.Allocator)
 	in.At = rows.scan.Root()
 	in.IsTable = rows.scan.IsTable()
 	in.Encrypted = rows.scan.Encrypted()

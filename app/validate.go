@@ -40,12 +40,12 @@ func (e *Engine) Validate(ctx context.Context, src Source, opts ValidateOptions)
 		if err != nil {
 			return err
 		}
-		in, err := e.openSource(op, sourceRequest{src, c, claim, opts.Policy})
+		in, err := e.openSource(op, sourceRequest{Source: src, contract: c, claim: claim, policy: opts.Policy})
 		if err != nil {
 			return err
 		}
 		defer in.Close()
-		if in.IsTable {
+		if in.IsTable && !src.Cast {
 			c = withMicroseconds(c)
 		}
 		checker, err := e.newChecker(c)

@@ -39,6 +39,8 @@ type WriteOptions struct {
 	NoClobber bool
 	// Dir stands for the working directory, for relative paths and for .holonomy_contract.json.
 	Dir string
+	// Mapping may be nil, and must be for [Engine.WriteFrom].
+	Mapping *Mapping
 }
 
 // A WriteResult describes a committed file.
@@ -88,6 +90,9 @@ func (e *Engine) Write(
 
 // WriteFrom is [Engine.Write] for the rows of a file, which may be the target itself.
 func (e *Engine) WriteFrom(ctx context.Context, src Source, target string, opts WriteOptions) (*WriteResult, error) {
+	if opts.Mapping != nil {
+		return nil, errMappingOfSource
+	}
 	var in *input.Input
 	var w *writing
 	_, err := e.start(ctx, "write", opts.claim(), func(op *operation) error {
@@ -265,11 +270,14 @@ func describe(p write.Plan, origin contract.Origin) WriteResult {
 
 // openSourceFor refuses a source that has encrypted what the plan would not.
 func (e *Engine) openSourceFor(op *operation, plan *writePlan, src Source, opts WriteOptions) (*input.Input, error) {
-	in, err := e.openSource(op, sourceRequest{src, plan.Contract, opts.claim(), opts.Policy})
+	in, err := e.openSource(op, sourceRequest{
+		Source: src, contract: plan.Contract, claim: opts.claim(), policy: opts.Policy,
+		isInJob: jobWorkOf(op.ctx) != jobWork{}, leaves: plan.Leaves,
+	})
 	if err != nil {
 		return nil, err
 	}
-	warning, err := plan.KeepsEncrypted(in.Encrypted, src.Decrypt)
+	warning, err := in.Step.KeepsEncrypted(plan.Protection, in.Encrypted, src.Decrypt)
 	if err != nil {
 		in.Close()
 		return nil, err

@@ -13,7 +13,9 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/check"
 	"github.com/holonomy-go/holonomy/app/internal/columns"
+	"github.com/holonomy-go/holonomy/app/internal/mapping"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/app/internal/suppress"
 	"github.com/holonomy-go/holonomy/app/internal/write"
@@ -25,7 +27,9 @@ import (
 // nothing appears and nothing is left behind. One that is just dropped is
 // aborted when it is collected, or when its Engine is closed.
 type Writer struct {
-	mu sync.Mutex // orders WriteBatch and Commit
+	mu     sync.Mutex // orders WriteBatch and Commit
+	step   *mapping.Step
+	schema *arrow.Schema
 	*writing
 }
 
@@ -38,8 +42,7 @@ func (e *Engine) NewWriter(ctx context.Context, target string, opts WriteOptions
 		if err != nil {
 			return err
 		}
-		w.writing, err = e.startWriting(op, plan)
-		return err
+		return w.start(e, op, plan, opts.Mapping, op.warn)
 	})
 	if err != nil {
 		return nil, err
@@ -48,8 +51,22 @@ func (e *Engine) NewWriter(ctx context.Context, target string, opts WriteOptions
 	return w, nil
 }
 
+func (w *Writer) start(e *Engine, op *operation, plan *writePlan, m *Mapping, warn func(string)) (err error) {
+	w.schema = schema.Arrow(plan.Contract.Columns)
+	w.step, err = e.newStep(plan.Contract, m.options(), warn)
+	if err != nil {
+		return err
+	}
+	w.writing, err = e.startWriting(op, plan)
+	return err
+}
+
+// Schema has the columns of the contract that applies, in their plain Arrow types.
+func (w *Writer) Schema() *arrow.Schema { return w.schema }
+
 // WriteBatch checks a batch and queues it. Afterwards the caller may release the
 // batch, or fill its memory again. Any error fails the Writer for good.
+// A batch whose schema has the metadata holonomy.cast=true is cast, as with [Mapping].
 func (w *Writer) WriteBatch(batch arrow.RecordBatch) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -59,11 +76,21 @@ func (w *Writer) WriteBatch(batch arrow.RecordBatch) error {
 	if batch == nil {
 		return w.fail(ports.Errorf(ports.ErrInvalid, "WriteBatch was given a nil batch"))
 	}
-	err := parallel.Try(func() error { return w.addBorrowed(batch) })
+	err := parallel.Try(func() error { return w.mapAndAdd(batch) })
 	if err := cmp.Or(err, w.checker.Violations()); err != nil {
 		return w.fail(err)
 	}
 	return nil
+}
+
+func (w *Writer) mapAndAdd(batch arrow.RecordBatch) error {
+	if err := context.Cause(w.op.ctx); err != nil {
+		return err
+	}
+	if asked, _ := batch.Schema().Metadata().GetValue(castKey); asked == "true" {
+		return w.step.MapAndCast(w.op.ctx, source.Batch{Rows: batch}, w.addBorrowed)
+	}
+	return w.step.Map(w.op.ctx, source.Batch{Rows: batch}, w.addBorrowed)
 }
 
 // Commit finishes the file and makes it visible. It returns a result along with an error if the file
@@ -195,12 +222,9 @@ func (w *writing) send(part arrow.RecordBatch) error {
 
 // addBorrowed is done with a batch's memory when it returns. The encoder takes a
 // part only once it has finished the one before, so only the last must be copied.
-func (w *writing) addBorrowed(batch arrow.RecordBatch) error {
-	if err := context.Cause(w.op.ctx); err != nil {
-		return err
-	}
-	rowsLeft := batch.NumRows()
-	return w.checker.Check(w.op.ctx, source.Batch{Rows: batch}, func(part arrow.RecordBatch) error {
+func (w *writing) addBorrowed(batch source.Batch) error {
+	rowsLeft := batch.Rows.NumRows()
+	return w.checker.Check(w.op.ctx, batch, func(part arrow.RecordBatch) error {
 		if w.admit != nil {
 			if err := w.admit(part); err != nil {
 				return err

@@ -7,11 +7,13 @@ import (
 
 	"github.com/holonomy-go/holonomy/app"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remote"
 	"github.com/holonomy-go/holonomy/internal/wire"
 )
 
 type putRequest struct {
 	caller
+	remote.Mapping
 	Target      string  `json:"target"`
 	Contract    *string `json:"contract"`
 	Compression string  `json:"compression"`
@@ -30,6 +32,9 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 			return nil, err
 		}
 		opts := app.WriteOptions{Purpose: r.Purpose, UserContext: r.UserContext, Dir: r.Dir, Compression: r.Compression, NoClobber: r.NoClobber}
+		opts.Mapping = &app.Mapping{
+			Rename: r.Rename, IgnoreColumns: r.IgnoreColumns, ExtraColumns: r.ExtraColumns, Cast: r.Cast,
+		}
 		if opts.Contract, err = parseIfGiven(r.Contract, contract.Parse); err != nil {
 			return nil, err
 		}
@@ -46,6 +51,7 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 			}
 		}()
 		put := wire.Put{Next: stream.Recv, Write: w.WriteBatch, Sync: func() error { return n.send(wire.Note{}) }}
+		put.Describe = func() error { return n.send(wire.NoteOf(w.Schema())) }
 		if err := put.Receive(first); err != nil {
 			return nil, err
 		}

@@ -53,6 +53,12 @@ type Failure struct {
 // loaded. A source that fails does not stop the others: Submit then returns the
 // summary along with an error of the first one's kind. If ctx ends, the run goes on.
 func Submit(ctx context.Context, c client.Client, jobs []batch.Job, opts SubmitOptions) (*Summary, error) {
+	for _, job := range jobs {
+		if job.Feeds != nil || job.Transform != nil {
+			return nil, ports.Errorf(ports.ErrInvalid, "job %q has Feeds or a Transform, and Go code cannot be sent "+
+				"to a worker; run it in this process, with batch.Run", job.Name)
+		}
+	}
 	if err := checkSize(jobs); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@
 package batch
 
 import (
+	"github.com/holonomy-go/holonomy/app"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
@@ -56,6 +57,12 @@ type Job struct {
 	Rename        map[string]string `json:"rename,omitempty"`
 	IgnoreColumns []string          `json:"ignore_columns,omitempty"`
 	ExtraColumns  string            `json:"extra_columns,omitempty"`
+	Cast          bool              `json:"cast,omitempty"`
+
+	// Feeds, unless nil, are the sources in place of Source. Transform is as in [app.Source].
+	// They are Go code, so a job that has either does not survive JSON, and cannot be sent.
+	Feeds     []app.Feed    `json:"feeds,omitzero"`
+	Transform app.Transform `json:"transform,omitzero"`
 }
 
 // A Status is how a source ended.
@@ -86,6 +93,11 @@ type Outcome struct {
 	Error           string `json:"error,omitempty"`
 	// Remedies is what Error advises, for a command to word with a job's keys.
 	Remedies remedy.Set `json:"-"`
+
+	// RowsAdded or RowsDropped is by how many a transform has changed the number of rows, in all.
+	// The sum above is then RowsRead plus RowsAdded less RowsDropped.
+	RowsAdded   int64 `json:"rows_added,omitempty"`
+	RowsDropped int64 `json:"rows_dropped,omitempty"`
 }
 
 // Totals count a job's sources, and the rows of those that one run loaded.
@@ -98,6 +110,8 @@ type Totals struct {
 	RowsWritten     int64  `json:"rows_written"`
 	RowsQuarantined int64  `json:"rows_quarantined"`
 	RowsSuppressed  int64  `json:"rows_suppressed,omitempty"`
+	RowsAdded       int64  `json:"rows_added,omitempty"`
+	RowsDropped     int64  `json:"rows_dropped,omitempty"`
 }
 
 // Add counts a source.
@@ -113,6 +127,8 @@ func (t *Totals) Add(o Outcome) {
 		t.RowsWritten += o.RowsWritten
 		t.RowsQuarantined += o.RowsQuarantined
 		t.RowsSuppressed += o.RowsSuppressed
+		t.RowsAdded += o.RowsAdded
+		t.RowsDropped += o.RowsDropped
 	}
 }
 

@@ -126,6 +126,9 @@ func (u *unit) commit(ctx context.Context, next *record) error {
 
 // describe returns the record that would follow last, which may be nil, for the source as it is now.
 func (u *unit) describe(ctx context.Context, last *record) (*record, error) {
+	if u.job.Feeds != nil {
+		return u.describeFeed(last)
+	}
 	store, err := u.engine.Store(u.source)
 	if err != nil {
 		return nil, err
@@ -198,6 +201,7 @@ func (j Job) sourceAt(at ports.Location) app.Source {
 		URI: at.String(), Format: j.Format, Delimiter: j.Delimiter, Encoding: j.Encoding, DateFormat: j.DateFormat,
 		DecimalMark: j.DecimalMark, NullTexts: j.NullTexts, QuotedEmpty: j.QuotedEmpty,
 		Rename: j.Rename, IgnoreColumns: j.IgnoreColumns, ExtraColumns: j.ExtraColumns,
+		Cast: j.Cast, Feed: j.feedAt(at), Transform: j.Transform,
 	}
 }
 
@@ -265,6 +269,7 @@ func (u *unit) noteRows(r *record, staged stage.Output, layout stage.Layout, fin
 	r.Written = staged.Rows
 	r.Quarantined = staged.Quarantined
 	r.Suppressed = staged.Suppressed
+	r.Gained = staged.Gained
 	if r.Quarantined > 0 {
 		r.Format = 2
 		r.Quarantine = u.remember(*u.quarantine, u.job.Quarantine)

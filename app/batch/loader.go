@@ -71,6 +71,7 @@ func (l *Loader) Load(ctx context.Context, job Job, source string) (Outcome, err
 		}
 		outcome.Status = status
 		outcome.RowsRead = r.Written + r.Quarantined + r.Suppressed
+		outcome.noteGained(r.Gained)
 		outcome.RowsWritten = r.Written
 		outcome.RowsQuarantined = r.Quarantined
 		outcome.RowsSuppressed = r.Suppressed

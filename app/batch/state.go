@@ -42,6 +42,9 @@ type dataset struct {
 }
 
 func openDataset(e *app.Engine, job Job) (d *dataset, err error) {
+	if job, err = job.withFeedSource(); err != nil {
+		return nil, err
+	}
 	if job.Source == "" || job.Target == "" || job.FileBytes < 0 || job.MaxInvalid < 0 || job.MaxInvalid > 1 {
 		return nil, ports.Errorf(ports.ErrInvalid, "a job needs a source and a target, and its max_invalid is a share from 0 to 1")
 	}

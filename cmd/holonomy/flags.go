@@ -41,6 +41,7 @@ func columnFlags(flags *pflag.FlagSet, src *app.Source) {
 	flags.StringArrayVar(&src.IgnoreColumns, "ignore-column", nil, "leave out the source's column `NAME` (repeatable)")
 	flags.StringVar(&src.ExtraColumns, "extra-columns", "",
 		"the `ACTION` on a column that is not in the contract: fail or ignore (default: fail)")
+	flags.BoolVar(&src.Cast, "cast", false, "convert Arrow or Parquet to the contract's types, where no value changes")
 }
 
 // addRename cuts at the last =, since a source's names are the ones that its user cannot choose.

@@ -16,6 +16,7 @@ type putRequest struct {
 	Target  string `json:"target"`
 	Role    string `json:"role"`
 	Purpose string `json:"purpose"`
+	remote.Mapping
 }
 
 // errCommit is around the cause of a commit's failure, after which the rows may be there or not.
@@ -36,6 +37,7 @@ func (c *call) doPut() error {
 	if err != nil {
 		return err
 	}
+	request.Mapping = asked.Mapping
 	// The write ends with the call, but not once its commit has begun: nobody would know the outcome.
 	ctx, abort := context.WithCancelCause(context.WithoutCancel(c.ctx))
 	defer abort(nil)
@@ -49,7 +51,8 @@ func (c *call) doPut() error {
 	defer c.close(w)
 	put := wire.Put{
 		Next: c.nextData, Write: w.WriteBatch, MaxBytes: maxMessage,
-		Sync: func() error { return c.note(wire.Note{}) },
+		Sync:     func() error { return c.note(wire.Note{}) },
+		Describe: func() error { return c.note(wire.NoteOf(w.Schema())) },
 	}
 	if err := put.Receive(first); err != nil {
 		abort(err)
@@ -79,8 +82,10 @@ func (c *call) commit(w remote.Writer, dataset string) error {
 	}
 	result.Dataset = dataset
 	c.last.Result = result
+	c.last.Warnings = result.Warnings
 	if err != nil {
-		c.last.Warnings = []string{"the rows are written, but the gateway had a fault afterwards; " + c.logged(err)}
+		fault := "the rows are written, but the gateway had a fault afterwards; " + c.logged(err)
+		c.last.Warnings = append(c.last.Warnings, fault)
 	}
 	return nil
 }

@@ -47,7 +47,8 @@ func decode(text []byte, request any) error {
 		}
 	}
 	return invalid(`the request is not the JSON that a gateway takes; a read has "source", and may have ` +
-		`"columns", "where", "limit", "role", "purpose" and "notes"; a write has "target", "role" and "purpose"`)
+		`"columns", "where", "limit", "role", "purpose" and "notes"; a write has "target", "role" and "purpose", ` +
+		`and may have "rename", "ignore_columns", "extra_columns" and "cast"`)
 }
 
 // refuseRequest is for one that the Engine never sees, and so does not audit.

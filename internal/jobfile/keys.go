@@ -49,6 +49,7 @@ func (d *draft) keys() []key {
 		{"rename", renames(&d.Rename)},
 		{"ignore_columns", texts(&d.IgnoreColumns)},
 		{"extra_columns", text(&d.ExtraColumns)},
+		{"cast", flag(&d.Cast)},
 		{"as_files", flag(&d.AsFiles)},
 		{"contract", location(&d.contractPath)},
 		{"file_size", text(&d.fileSize)},

@@ -42,6 +42,12 @@ const (
 	ConvertToParquet Remedy = "convert_to_parquet"
 )
 
+// How to lead from a source to its contract.
+const (
+	ExtraColumn Remedy = "extra_column"
+	Cast        Remedy = "cast"
+)
+
 // Who may do what, and housekeeping.
 const (
 	LogIn         Remedy = "log_in"

@@ -44,6 +44,16 @@ type Request struct {
 	Columns []string
 	Where   string
 	Limit   *int64
+
+	Mapping
+}
+
+// A Mapping is an append's, and is as an app.Mapping.
+type Mapping struct {
+	Rename        map[string]string `json:"rename"`
+	IgnoreColumns []string          `json:"ignore_columns"`
+	ExtraColumns  string            `json:"extra_columns"`
+	Cast          bool              `json:"cast"`
 }
 
 // A Client takes the rows of one read. Take is called on any goroutine, and the rest on that of [Steps.Read].
@@ -76,6 +86,8 @@ type Plan struct {
 
 // A Writer is an append in progress. Close aborts it, unless it has been committed.
 type Writer interface {
+	// Schema has the names and the types of the contract's columns.
+	Schema() *arrow.Schema
 	WriteBatch(arrow.RecordBatch) error
 	// Commit returns a result along with an error if the rows are stored even so.
 	Commit() (*Appended, error)
@@ -88,6 +100,8 @@ type Appended struct {
 	// Rows include those that a suppression list left out, or the count would tell who has been erased.
 	// So would a table's version, which stays as it is if no row is left.
 	Rows int64 `json:"rows"`
+	// Warnings are about the caller's own columns.
+	Warnings []string `json:"-"`
 }
 
 // A Handle is embedded in the Engine, under an unexported name.

@@ -6,7 +6,12 @@ import (
 	"bytes"
 	"encoding/json"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -15,6 +20,13 @@ type Note struct {
 	Warnings []string `json:"warnings,omitempty"`
 	Error    *Failure `json:"error,omitempty"`
 	Result   any      `json:"result,omitempty"`
+	// Schema is an Arrow IPC message.
+	Schema []byte `json:"schema,omitempty"`
+}
+
+// NoteOf returns the note that gives a schema.
+func NoteOf(schema *arrow.Schema) Note {
+	return Note{Schema: flight.SerializeSchema(schema, memory.DefaultAllocator)}
 }
 
 // A Failure is why a call ends.
@@ -22,6 +34,8 @@ type Failure struct {
 	Kind       string               `json:"kind"`
 	Message    string               `json:"message"`
 	Violations []contract.Violation `json:"violations,omitempty"`
+	// Remedies are those of the violations, for a client to word with its own options.
+	Remedies remedy.Set `json:"remedies,omitempty"`
 }
 
 // Bytes returns the note as it is sent.

@@ -18,7 +18,7 @@ var (
 	errNoCommit = access.InRequest(
 		fmt.Errorf("the stream had no commit message, so it was %w and nothing is written", app.ErrClosed))
 	errCommand = access.InRequest(
-		ports.Errorf(ports.ErrInvalid, `app_metadata is either "sync" or "commit", in a message with no data`))
+		ports.Errorf(ports.ErrInvalid, `app_metadata is "schema", "sync" or "commit", in a message with no data`))
 	// ErrUndecodable stands for a panic of Arrow's, which can quote a value.
 	ErrUndecodable = ports.Errorf(ports.ErrInvalid, "the Arrow data cannot be decoded")
 )
@@ -28,6 +28,8 @@ type Put struct {
 	Next  func() (*flight.FlightData, error)
 	Write func(arrow.RecordBatch) error
 	Sync  func() error
+	// Describe answers with the schema of the contract.
+	Describe func() error
 	// MaxBytes, if set, limits a batch, and the dictionaries together, once they are decompressed.
 	MaxBytes int64
 }
@@ -50,6 +52,10 @@ func (p Put) Receive(data *flight.FlightData) (err error) {
 			}
 		case "sync":
 			if err := p.Sync(); err != nil {
+				return err
+			}
+		case "schema":
+			if err := p.Describe(); err != nil {
 				return err
 			}
 		case "commit":

@@ -32,7 +32,7 @@ var kinds = []struct {
 // Describe gives an error its kind and its status. The message is the error's whole text.
 func Describe(err error) (*Failure, codes.Code) {
 	if report, ok := errors.AsType[*contract.ViolationError](err); ok {
-		return &Failure{"violation", err.Error(), report.Violations}, codes.InvalidArgument
+		return &Failure{"violation", err.Error(), report.Violations, report.Remedies()}, codes.InvalidArgument
 	}
 	if _, ok := errors.AsType[*drift.ConflictError](err); ok {
 		return &Failure{Kind: "drift", Message: err.Error()}, codes.FailedPrecondition

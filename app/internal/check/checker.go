@@ -149,7 +149,7 @@ func (c *Checker) match(s *arrow.Schema) {
 	if len(found) == 0 {
 		return
 	}
-	c.report.Add(found...)
+	c.report.Add(advise(found, actual, c.contract.Columns)...)
 	c.beyondRows = true
 	for _, column := range c.contract.Columns {
 		var namesakes []contract.Column

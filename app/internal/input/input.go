@@ -15,6 +15,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/check"
 	"github.com/holonomy-go/holonomy/app/internal/columns"
+	"github.com/holonomy-go/holonomy/app/internal/mapping"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/domain/access"
@@ -30,6 +31,8 @@ type Input struct {
 	IsTable bool
 	// Encrypted are the leaves that are encrypted in it.
 	Encrypted []access.EncryptedLeaf
+	// Step maps its batches, and belongs to the goroutine until they have all been drained.
+	Step *mapping.Step
 
 	name string // "" if its errors name the file themselves
 	stop context.CancelFunc
@@ -45,15 +48,17 @@ type Input struct {
 type Open func(context.Context) (source.Reader, error)
 
 // FromFile starts on a stored file or, if at is zero, on a stream.
-func FromFile(ctx context.Context, name string, at ports.Location, open Open) *Input {
-	in := &Input{At: at, name: name, mayBlock: at == ports.Location{}}
+func FromFile(ctx context.Context, name string, at ports.Location, step *mapping.Step, open Open) *Input {
+	in := &Input{At: at, Step: step, name: name, mayBlock: at == ports.Location{}}
 	in.start(ctx, open)
 	return in
 }
 
 // FromRows takes over the rows of a read. interrupt must make their Next return.
-func FromRows(ctx context.Context, rows array.RecordReader, interrupt func(), mem memory.Allocator) *Input {
-	in := &Input{}
+func FromRows(
+	ctx context.Context, rows array.RecordReader, interrupt func(), step *mapping.Step, mem memory.Allocator,
+) *Input {
+	in := &Input{Step: step}
 	in.start(ctx, func(ctx context.Context) (source.Reader, error) {
 		context.AfterFunc(ctx, interrupt)
 		return &rowsReader{rows: rows, mem: mem}, nil
@@ -61,11 +66,15 @@ func FromRows(ctx context.Context, rows array.RecordReader, interrupt func(), me
 	return in
 }
 
+// errExited is for an embedder's code that calls runtime.Goexit, which must not pass for the end of the rows.
+var errExited = errors.New("the goroutine that read the source was ended before its last row")
+
 func (in *Input) start(ctx context.Context, open Open) {
 	ctx, in.stop = context.WithCancel(ctx)
 	in.batches = make(chan source.Batch)
 	go func() {
 		defer close(in.batches)
+		in.err = errExited // unless the next call returns
 		in.err = parallel.Try(func() error { return in.feed(ctx, open) })
 	}()
 }
@@ -83,11 +92,21 @@ func (in *Input) feed(ctx context.Context, open Open) error {
 		} else if err != nil {
 			return err
 		}
-		if err := parallel.Send(ctx, in.batches, batch); err != nil {
-			batch.Rows.Release()
+		err = in.Step.Map(ctx, batch, func(mapped source.Batch) error { return in.send(ctx, mapped) })
+		batch.Rows.Release()
+		if err != nil {
 			return err
 		}
 	}
+}
+
+func (in *Input) send(ctx context.Context, batch source.Batch) error {
+	batch.Rows.Retain()
+	err := parallel.Send(ctx, in.batches, batch)
+	if err != nil {
+		batch.Rows.Release()
+	}
+	return err
 }
 
 // RowsPastViolation is how far a write checks the source past its first violation,
@@ -160,8 +179,9 @@ func (r *rowsReader) Next() (source.Batch, error) {
 	if !r.rows.Next() {
 		return source.Batch{}, cmp.Or(r.rows.Err(), io.EOF)
 	}
-	r.rows.RecordBatch().Retain()
-	return source.Batch{Rows: r.rows.RecordBatch()}, nil
+	rows := r.rows.RecordBatch()
+	rows.Retain()
+	return source.Batch{Rows: rows}, nil
 }
 
 func (r *rowsReader) Close() { r.rows.Release() }

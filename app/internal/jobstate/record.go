@@ -56,6 +56,8 @@ type Record struct {
 	Written     int64  `json:"rows_written"`
 	Quarantined int64  `json:"rows_quarantined"`
 	Suppressed  int64  `json:"rows_suppressed,omitempty"`
+	// Gained is how many more rows those are than the source had, because of a transform. It may be negative.
+	Gained int64 `json:"rows_gained,omitempty"`
 	// Quarantine is the directory of the last of Files, if rows were quarantined.
 	Quarantine string `json:"quarantine,omitempty"`
 	// Files has only the quarantine's in a table, whose log knows the others.

@@ -44,6 +44,8 @@ type Options struct {
 	// SourceOf is set if the rows will be checked against that contract. It then
 	// types what the files leave open, and values that are not valid are left to its checks.
 	SourceOf *contract.Contract
+	// Choose, if set, is given the top-level columns once, and returns those of the Query.
+	Choose func(all []string) ([]string, error)
 
 	// Types has those of the timestamps, where the files leave them open. The default is the table's schema.
 	Types []contract.Column
@@ -118,6 +120,12 @@ func Plan(ctx context.Context, files *snapshot.Snapshot, opts Options) (*Scan, S
 	if capped {
 		opts.Warn(fmt.Sprintf("the policy shows principal %q at most %d rows", opts.Grant.Principal(), *limit))
 	}
+	if opts.Choose != nil {
+		opts.Query.Columns, err = opts.Choose(d.columnNames())
+		if err != nil {
+			return nil, Summary{}, err
+		}
+	}
 	view, err := d.survey.View(opts.Query)
 	if err != nil {
 		return nil, Summary{}, err
@@ -130,6 +138,15 @@ func Plan(ctx context.Context, files *snapshot.Snapshot, opts Options) (*Scan, S
 		return nil, summary, err
 	}
 	return newScan(d, view, limit), summary, nil
+}
+
+// columnNames are those that can be read. A table's come first among its files'.
+func (d *dataset) columnNames() []string {
+	names := d.survey.Schemas.Names()
+	if d.table != nil {
+		return names[:len(d.table.columns)]
+	}
+	return names
 }
 
 func (d *dataset) summarize(view *access.View) Summary {
@@ -176,8 +193,8 @@ func (s *Scan) Root() ports.Location { return s.dataset.root }
 // IsTable reports whether the files are those of a table.
 func (s *Scan) IsTable() bool { return s.opts.Types != nil }
 
-// Encrypted returns the leaves that are encrypted in any of the files.
-func (s *Scan) Encrypted() []access.EncryptedLeaf { return s.dataset.survey.Encrypted }
+// Encrypted returns the leaves that are fetched, and are encrypted in any of the files.
+func (s *Scan) Encrypted() []access.EncryptedLeaf { return s.view.Encrypted() }
 
 // Counts say how far a scan has come.
 type Counts struct {

@@ -83,6 +83,8 @@ type Options struct {
 	QuotedEmpty string
 	// Names lead from the names of a header, or the top-level keys of JSON, to the contract's.
 	Names Names
+	// Supplied are columns of the contract that a later step may add, so that a header can do without them.
+	Supplied []string
 	// Warn, which may be nil, is told what may have been misread, once for each kind
 	// and never with a cell's text. [Reader.Next] calls it, on its caller's goroutine.
 	// [Infer] returns its warnings instead.

@@ -87,7 +87,7 @@ func openText(r io.Reader, f Format, c *contract.Contract, opts Options, mem mem
 		namedKeys: map[string]bool{},
 	}
 	if f != JSONL {
-		h, err := readHeader(t.in, c, d.delimiters, d.conventions)
+		h, err := readHeader(t.in, c, d.delimiters, d.conventions, opts.Supplied)
 		if err != nil {
 			return nil, err
 		}

@@ -37,6 +37,8 @@ type Output struct {
 	Rows, Quarantined int64
 	// Suppressed are in neither, since they have been erased for good.
 	Suppressed int64
+	// Gained is how many more rows all these are than the source had, because of a transform.
+	Gained int64
 }
 
 // A Plan is all that is decided before the source is opened.

@@ -26,6 +26,7 @@ type wording struct {
 var jobKeys = map[string]string{
 	"format": "format", "delimiter": "delimiter", "encoding": "encoding", "date-format": "date_format",
 	"decimal-mark": "decimal_mark", "null": "null_texts", "quoted-empty": "quoted_empty",
+	"extra-columns": "extra_columns", "cast": "cast",
 }
 
 // option words a step for a flag and for its key in a job, either of which stands for the {} in text.
@@ -60,6 +61,17 @@ var wordings = map[remedy.Remedy]wording{
 	remedy.ConvertToParquet: {
 		text:   "'holonomy inspect -g' drafts a contract for such a file, and 'holonomy write' converts it",
 		inline: true,
+	},
+
+	remedy.ExtraColumn: {
+		flag:  "extra-columns",
+		text:  "say --rename OLD=NEW, or leave it out with --ignore-column NAME or --extra-columns ignore",
+		inJob: "say rename: {OLD: NEW}, or leave it out with ignore_columns: [NAME] or extra_columns: ignore",
+	},
+	remedy.Cast: {
+		flag:  "cast",
+		text:  "say --cast to convert a column where no value changes",
+		inJob: "say cast: true to convert a column where no value changes",
 	},
 
 	remedy.LogIn:         {text: "run 'holonomy auth login'"},

@@ -51,6 +51,8 @@ def _reader(data: ArrowStream) -> pa.RecordBatchReader:
     except pa.ArrowException as error:
         # Its first argument can quote a value. The others name the column.
         where = "".join(f" ({detail})" for detail in error.args[1:])
+    except OverflowError:
+        where = " (an integer is too large)"
     raise InvalidArgumentError(f"the data cannot be converted to Arrow{where}; give each column one type")
 
 

@@ -67,6 +67,10 @@ _BY_KIND = {
     "unavailable": UnavailableError,
     "busy": UnavailableError,
 }
+_HINTS = {
+    "extra_column": 'pass rename={OLD: NEW}, or leave it out with ignore_columns=[NAME] or extra_columns="ignore"',
+    "cast": "pass cast=True to convert a column where no value changes",
+}
 _BY_EXIT_CODE = {2: InvalidArgumentError, 4: AccessDeniedError, 5: DamagedFileError}
 _BY_STATUS = {
     "1": ("CANCELLED", HolonomyError),
@@ -95,7 +99,8 @@ _BY_HTTP_STATUS = {
 def from_note(failure: dict[str, Any]) -> HolonomyError:
     if failure["kind"] != "violation":
         return _BY_KIND.get(failure["kind"], HolonomyError)(failure["message"])
-    error = ContractViolationError(failure["message"])
+    hints = [_HINTS[name] for name in failure.get("remedies", "").split() if name in _HINTS]
+    error = ContractViolationError("\nhint: ".join([failure["message"], *hints]))
     error.violations = [
         Violation(v["column"], v["rule"], v["detail"], v["count"], tuple(v.get("rows", ())))
         for v in failure["violations"]

@@ -167,7 +167,7 @@ class Sender:
         self._call.ask(b"sync")
 
     def _encode(self, batch: pa.RecordBatch) -> Iterator[pa.Message]:
-        if self._encoder is None or not batch.schema.equals(self._schema):
+        if self._encoder is None or not batch.schema.equals(self._schema, check_metadata=True):
             self._sink, self._schema = io.BytesIO(), batch.schema
             self._encoder = pa.ipc.new_stream(self._sink, batch.schema)
         self._encoder.write_batch(batch)

@@ -2,17 +2,18 @@
 
 import operator
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from . import _token
 from ._address import Address
-from ._batches import ArrowStream, batches
+from ._batches import ArrowStream
 from ._errors import InvalidArgumentError, UnavailableError
 from ._flight import Call, Sender, list_names, schema_of
 from ._grpc import Connection
+from ._mapping import ColumnMapping, ExtraColumns
 from ._read import column_list
 from ._scan import Scan
 
@@ -113,16 +114,27 @@ class Gateway:
         return lazy_frame(scan_part, schema, paths, where)
 
     def write(
-        self, batch: ArrowStream, dataset: str, *, purpose: str | None = None, assumed_role: str | None = None
+        self,
+        batch: ArrowStream,
+        dataset: str,
+        *,
+        purpose: str | None = None,
+        assumed_role: str | None = None,
+        rename: Mapping[str, str] | None = None,
+        ignore_columns: Sequence[str] | None = None,
+        extra_columns: ExtraColumns | None = None,
+        cast: bool | None = None,
     ) -> dict[str, Any]:
         """Appends the data under the dataset's registered contract, whole or not at all.
 
-        Returns the keys dataset and rows.
+        The last four options are those of holonomy.write. Returns the keys dataset and rows.
         """
-        call = Call.put(self._connect, {"target": _name(dataset), "role": assumed_role, "purpose": purpose})
+        mapping = ColumnMapping(rename, ignore_columns, extra_columns, cast)
+        request = {"target": _name(dataset), "role": assumed_role, "purpose": purpose}
+        call = Call.put(self._connect, request | mapping.request())
         try:
             call.ask(b"sync")
-            Sender(call, _LARGEST_MESSAGE).send(batches(batch, _LARGEST_MESSAGE))
+            Sender(call, _LARGEST_MESSAGE).send(mapping.batches(batch, call, _LARGEST_MESSAGE))
         except BaseException:
             call.abandon()
             raise

@@ -1,14 +1,15 @@
 import contextlib
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from types import TracebackType
 
 from . import _server
-from ._batches import ArrowStream, batches
+from ._batches import ArrowStream
 from ._documents import Document, text_of
 from ._errors import HolonomyError, InvalidArgumentError
 from ._flight import Call, Sender
+from ._mapping import ColumnMapping, ExtraColumns
 from ._server import Location
 
 
@@ -23,12 +24,18 @@ def write(
     policy_json: Document | None = None,
     compression: str | None = None,
     no_clobber: bool = False,
+    rename: Mapping[str, str] | None = None,
+    ignore_columns: Sequence[str] | None = None,
+    extra_columns: ExtraColumns | None = None,
+    cast: bool | None = None,
 ) -> str:
     """Checks the data and stores it as one file, whole or not at all. Returns the target's URI.
 
     A target that is a Delta table is appended to.
     contract, or contract_json, is a file's path, JSON text or a dict.
     The registry's contract wins over it. With neither, .holonomy_contract.json applies.
+    rename, ignore_columns and extra_columns lead from the data's columns to the contract's.
+    cast converts them to the contract's types where no value changes. By default only a pandas frame is cast.
     """
     with Writer(
         target,
@@ -39,6 +46,10 @@ def write(
         policy_json=policy_json,
         compression=compression,
         no_clobber=no_clobber,
+        rename=rename,
+        ignore_columns=ignore_columns,
+        extra_columns=extra_columns,
+        cast=cast,
     ) as writer:
         writer.write_batch(batch)
         return writer.commit()
@@ -61,12 +72,17 @@ class Writer:
         policy_json: Document | None = None,
         compression: str | None = None,
         no_clobber: bool = False,
+        rename: Mapping[str, str] | None = None,
+        ignore_columns: Sequence[str] | None = None,
+        extra_columns: ExtraColumns | None = None,
+        cast: bool | None = None,
     ) -> None:
         if contract is not None and contract_json is not None:
             raise InvalidArgumentError("contract and contract_json mean the same; give only one")
         self._lock = threading.RLock()
         self._open, self._aborted = True, False
         self._uri: str | None = None
+        self._mapping = ColumnMapping(rename, ignore_columns, extra_columns, cast)
         request = _server.request(
             target=os.fspath(target),
             user_context=user_context,
@@ -76,7 +92,7 @@ class Writer:
             compression=compression,
             no_clobber=no_clobber,
         )
-        self._call = Call.put(_server.connect, request)
+        self._call = Call.put(_server.connect, request | self._mapping.request())
         self._sender = Sender(self._call)
         with self._step():
             self._call.ask(b"sync")
@@ -84,7 +100,7 @@ class Writer:
     def write_batch(self, batch: ArrowStream) -> None:
         """Checks a batch, a table or a frame, and adds its rows. Its schema may differ from the last one's."""
         with self._step():
-            self._sender.send(batches(batch))
+            self._sender.send(self._mapping.batches(batch, self._call))
 
     def commit(self) -> str:
         """Makes the file visible, and returns its URI."""
