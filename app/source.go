@@ -76,7 +76,7 @@ func (s Source) name() string {
 func (s Source) format() (source.Format, error) {
 	if s.Feed != nil {
 		if s.Reader != nil || s.Feed.Open == nil {
-			return "", ports.Errorf(ports.ErrInvalid, "a source with a Feed needs that feed's Open function, and no Reader")
+			return "", ports.Errorf(ports.ErrInvalid, "a Feed needs an Open function, and its source no Reader")
 		}
 		return source.Arrow, nil
 	}

@@ -91,7 +91,7 @@ func (p *Preview) previewDirectory(ctx context.Context, d *dataset) (interrupted
 // sources returns the size of each. A directory or a glob that matches nothing is no error.
 func (d *dataset) sources(ctx context.Context) (map[string]int64, error) {
 	if d.job.Feeds != nil {
-		return d.job.feedSizes(), nil
+		return d.job.feedSizes()
 	}
 	at, err := d.job.locate(d.job.Source)
 	if err != nil {

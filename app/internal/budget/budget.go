@@ -9,6 +9,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
@@ -142,6 +143,13 @@ func Take(ctx context.Context, bytes int64) {
 	b.growing--
 	if waited {
 		b.announce()
+	}
+}
+
+// TakeBatch is Take for rows that an embedder's code has made, with memory of its own.
+func TakeBatch(ctx context.Context, rows arrow.RecordBatch) {
+	for _, column := range rows.Columns() {
+		Take(ctx, int64(column.Data().SizeInBytes())+allocationOverhead)
 	}
 }
 

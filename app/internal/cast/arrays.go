@@ -1,7 +1,6 @@
 package cast
 
 import (
-	"slices"
 	"sort"
 	"unicode/utf8"
 
@@ -23,34 +22,42 @@ type misfit struct {
 	of, nulled *plan
 }
 
+// A report is told of each misfit.
+type report func(misfit)
+
 // convert takes an array as [columns.Conform] makes it. A map's key may not be null, so there the map becomes null.
-func (p *plan) convert(mem memory.Allocator, arr arrow.Array, mayBeNull bool) (arrow.ArrayData, []misfit) {
+func (p *plan) convert(mem memory.Allocator, arr arrow.Array, mayBeNull bool, outer report) arrow.ArrayData {
 	if !p.changes {
 		arr.Data().Retain()
-		return arr.Data(), nil
-	}
-	var made parts
-	defer made.release()
-	var misfits []misfit
-	switch a := arr.(type) {
-	case *array.Struct:
-		made.children, misfits = p.convertFields(mem, a)
-	case array.ListLike:
-		misfits = p.convertLists(mem, a, &made)
-	default:
-		made.buffers, misfits = p.convertValues(mem, arr)
+		return arr.Data()
 	}
 	valid := validityOf(mem, arr)
 	defer valid.Release()
-	for i, m := range misfits {
+	note := func(m misfit) {
+		if arr.IsNull(m.at) { // anything may be inside a null
+			return
+		}
 		if m.nulled == nil && mayBeNull {
-			misfits[i].nulled = p
+			m.nulled = p
 			bitutil.ClearBit(valid.Bytes(), m.at)
 		}
+		outer(m)
+	}
+	var made parts
+	defer made.release()
+	switch a := arr.(type) {
+	case *array.Struct:
+		for i, child := range p.children {
+			made.children = append(made.children, child.convert(mem, a.Field(i), true, note))
+		}
+	case array.ListLike:
+		made = p.convertLists(mem, a, note)
+	default:
+		made.buffers = p.convertValues(mem, arr, note)
 	}
 	nulls := arr.Len() - bitutil.CountSetBits(valid.Bytes(), 0, arr.Len())
 	buffers := append([]*memory.Buffer{valid}, made.buffers...)
-	return array.NewData(schema.Type(p.to), arr.Len(), buffers, made.children, nulls, 0), misfits
+	return array.NewData(schema.Type(p.to), arr.Len(), buffers, made.children, nulls, 0)
 }
 
 // parts are those of an array, but for its validity.
@@ -68,53 +75,39 @@ func (p *parts) release() {
 	}
 }
 
-func (p *plan) convertFields(mem memory.Allocator, arr *array.Struct) (fields []arrow.ArrayData, misfits []misfit) {
-	for i, child := range p.children {
-		field, found := child.convert(mem, arr.Field(i), true)
-		fields = append(fields, field)
-		misfits = append(misfits, found...)
-	}
-	// Anything may be inside a null.
-	return fields, slices.DeleteFunc(misfits, func(m misfit) bool { return arr.IsNull(m.at) })
-}
-
-func (p *plan) convertLists(mem memory.Allocator, arr array.ListLike, made *parts) (misfits []misfit) {
-	var items arrow.ArrayData
-	if p.from.Type.Kind == scalar.Map {
-		items, misfits = p.convertPairs(mem, arr.ListValues().(*array.Struct))
-	} else {
-		items, misfits = p.children[0].convert(mem, arr.ListValues(), true)
-	}
-	offsets := arr.Data().Buffers()[1]
-	offsets.Retain()
-	*made = parts{[]*memory.Buffer{offsets}, []arrow.ArrayData{items}}
-	for i, m := range misfits {
-		misfits[i].at = sort.Search(arr.Len(), func(list int) bool {
+func (p *plan) convertLists(mem memory.Allocator, arr array.ListLike, note report) parts {
+	noteItem := func(m misfit) {
+		m.at = sort.Search(arr.Len(), func(list int) bool {
 			_, end := arr.ValueOffsets(list)
 			return end > int64(m.at)
 		})
+		note(m)
 	}
-	return slices.Compact(misfits)
+	var items arrow.ArrayData
+	if p.from.Type.Kind == scalar.Map {
+		items = p.convertPairs(mem, arr.ListValues().(*array.Struct), noteItem)
+	} else {
+		items = p.children[0].convert(mem, arr.ListValues(), true, noteItem)
+	}
+	offsets := arr.Data().Buffers()[1]
+	offsets.Retain()
+	return parts{[]*memory.Buffer{offsets}, []arrow.ArrayData{items}}
 }
 
-func (p *plan) convertPairs(mem memory.Allocator, pairs *array.Struct) (arrow.ArrayData, []misfit) {
-	keys, inKeys := p.children[0].convert(mem, pairs.Field(0), false)
+func (p *plan) convertPairs(mem memory.Allocator, pairs *array.Struct, note report) arrow.ArrayData {
+	keys := p.children[0].convert(mem, pairs.Field(0), false, note)
 	defer keys.Release()
-	values, inValues := p.children[1].convert(mem, pairs.Field(1), true)
+	values := p.children[1].convert(mem, pairs.Field(1), true, note)
 	defer values.Release()
 	pairType := schema.Type(p.to).(*arrow.MapType).Elem()
-	data := array.NewData(pairType, pairs.Len(), []*memory.Buffer{nil}, []arrow.ArrayData{keys, values}, 0, 0)
-	return data, append(inKeys, inValues...)
+	return array.NewData(pairType, pairs.Len(), []*memory.Buffer{nil}, []arrow.ArrayData{keys, values}, 0, 0)
 }
 
-func (p *plan) convertValues(mem memory.Allocator, arr arrow.Array) ([]*memory.Buffer, []misfit) {
+func (p *plan) convertValues(mem memory.Allocator, arr arrow.Array, note report) []*memory.Buffer {
 	if p.to.Type.Kind == scalar.String || p.to.Type.Kind == scalar.Binary {
-		return p.convertToBytes(mem, arr)
+		return p.convertToBytes(mem, arr, note)
 	}
-	convert := func(dst, src []byte) outcome {
-		copy(dst, src)
-		return keptIf(len(src) == len(dst))
-	}
+	convert := copyIfAsLong
 	if p.to.Type.Kind != scalar.UUID {
 		convert = converterOf(p.from.Type, p.to.Type)
 	}
@@ -123,19 +116,23 @@ func (p *plan) convertValues(mem memory.Allocator, arr arrow.Array) ([]*memory.B
 	dst := values.Bytes()
 	src := storedValues(arr)
 	hasNulls := arr.NullN() > 0
-	var misfits []misfit
 	for i := range arr.Len() {
 		if hasNulls && arr.IsNull(i) {
 			continue
 		}
 		if result := convert(dst[i*width:][:width], src(i)); result != kept {
-			misfits = append(misfits, misfit{at: i, outcome: result, of: p})
+			note(misfit{at: i, outcome: result, of: p})
 		}
 	}
-	return []*memory.Buffer{values}, misfits
+	return []*memory.Buffer{values}
 }
 
-func (p *plan) convertToBytes(mem memory.Allocator, arr arrow.Array) (buffers []*memory.Buffer, misfits []misfit) {
+func copyIfAsLong(dst, src []byte) outcome {
+	copy(dst, src)
+	return keptIf(len(src) == len(dst))
+}
+
+func (p *plan) convertToBytes(mem memory.Allocator, arr arrow.Array, note report) []*memory.Buffer {
 	src := storedValues(arr)
 	offsets := zeroed(mem, (arr.Len()+1)*arrow.Int32SizeBytes)
 	ends := arrow.GetData[int32](offsets.Bytes())[1:]
@@ -144,13 +141,13 @@ func (p *plan) convertToBytes(mem memory.Allocator, arr arrow.Array) (buffers []
 		switch {
 		case arr.IsNull(i):
 		case p.to.Type.Kind == scalar.String && !utf8.Valid(src(i)):
-			misfits = append(misfits, misfit{at: i, outcome: wouldChange, of: p})
+			note(misfit{at: i, outcome: wouldChange, of: p})
 		default:
 			content = append(content, src(i)...)
 		}
 		ends[i] = int32(len(content))
 	}
-	return []*memory.Buffer{offsets, memory.NewBufferBytes(content)}, misfits
+	return []*memory.Buffer{offsets, memory.NewBufferBytes(content)}
 }
 
 // storedValues gives the bytes of each value of a plain array that is not nested. A boolean is a byte.

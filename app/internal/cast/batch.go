@@ -18,32 +18,43 @@ const (
 	// maxPartBytes is the most that is cast at a time, since a dictionary can stand for far more than its own size.
 	maxPartBytes = 8 << 20
 	maxRowBytes  = 120 << 20
+	// maxPartCells bounds the faults of a part, each of which is far larger than its value.
+	maxPartCells = 128 << 10
 )
 
 // Batch casts rows to a contract's columns, and gives them to next in parts, which it must
 // retain to keep. A column that cannot be cast is left as it is, for the checks to refuse.
-func Batch(mem memory.Allocator, rows arrow.RecordBatch, wanted []contract.Column, next func(source.Batch) error) error {
+func Batch(
+	mem memory.Allocator, rows arrow.RecordBatch, wanted []contract.Column, next func(source.Batch) error,
+) error {
 	c := newCaster(mem, rows, wanted)
 	if len(c.plans) == 0 && len(c.empty) == 0 {
 		return next(source.Batch{Rows: rows})
 	}
-	return inParts(rows, c.to, func(rows arrow.RecordBatch) error {
-		return inParts(rows, c.from, func(part arrow.RecordBatch) error {
-			batch, err := c.cast(part)
-			if err != nil {
-				return err
-			}
-			defer batch.Rows.Release()
-			return next(batch)
-		})
-	})
+	castPart := func(part arrow.RecordBatch) error {
+		batch, err := c.cast(part)
+		if err != nil {
+			return err
+		}
+		defer batch.Rows.Release()
+		return next(batch)
+	}
+	if rows.NumRows() == 0 {
+		return castPart(rows)
+	}
+	for start := int64(0); start < rows.NumRows(); start += c.mostRows {
+		window := rows.NewSlice(start, min(start+c.mostRows, rows.NumRows()))
+		err := inParts(window, c.to, func(part arrow.RecordBatch) error { return inParts(part, c.from, castPart) })
+		window.Release()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // inParts cuts rows by the size that they have in the types of a schema.
 func inParts(rows arrow.RecordBatch, as *arrow.Schema, each func(arrow.RecordBatch) error) error {
-	if rows.NumRows() == 0 {
-		return each(rows)
-	}
 	for part := range columns.Split(rows, as, maxPartBytes) {
 		if part.Bytes > maxRowBytes {
 			return ports.Errorf(ports.ErrInvalid, "a row to be cast is larger than the limit of %d MiB", maxRowBytes>>20)
@@ -65,7 +76,8 @@ type caster struct {
 	plans    []*plan
 	from, to *arrow.Schema
 	// empty are the columns that have another type than the contract's, and no value.
-	empty []int
+	empty    []int
+	mostRows int64
 }
 
 func newCaster(mem memory.Allocator, rows arrow.RecordBatch, wanted []contract.Column) *caster {
@@ -92,6 +104,7 @@ func newCaster(mem memory.Allocator, rows arrow.RecordBatch, wanted []contract.C
 	}
 	c.from = schema.Arrow(from)
 	c.to = schema.Arrow(to)
+	c.mostRows = 1 + maxPartCells/int64(1+len(contract.Leaves(to)))
 	return c
 }
 
@@ -110,13 +123,12 @@ func (c *caster) cast(part arrow.RecordBatch) (source.Batch, error) {
 	}
 	var faults []source.Fault
 	for i, p := range c.plans {
-		data, misfits := p.convert(c.mem, plain.Column(i), true)
+		converted, found := p.castColumn(c.mem, plain.Column(i))
+		defer converted.Release()
 		at := part.Schema().FieldIndices(p.from.Name)[0]
 		fields[at] = c.to.Field(i)
-		arrays[at] = array.MakeFromData(data)
-		data.Release()
-		defer arrays[at].Release()
-		faults = append(faults, p.faults(plain.Column(i), misfits)...)
+		arrays[at] = converted
+		faults = append(faults, found...)
 	}
 	slices.SortStableFunc(faults, func(a, b source.Fault) int { return a.Row - b.Row })
 	rows := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(n))

@@ -9,12 +9,27 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
+
+// castColumn converts a top-level column. A row has one fault for each thing that is wrong in it, however often.
+func (p *plan) castColumn(mem memory.Allocator, arr arrow.Array) (arrow.Array, []source.Fault) {
+	var misfits []misfit
+	seen := map[misfit]bool{}
+	data := p.convert(mem, arr, true, func(m misfit) {
+		if !seen[m] {
+			seen[m] = true
+			misfits = append(misfits, m)
+		}
+	})
+	defer data.Release()
+	return array.MakeFromData(data), p.faults(arr, misfits)
+}
 
 // faults describes the misfits of a top-level column, each with the text of its whole cell.
 func (p *plan) faults(arr arrow.Array, misfits []misfit) []source.Fault {

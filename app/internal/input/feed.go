@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/holonomy-go/holonomy/app/internal/budget"
 	"github.com/holonomy-go/holonomy/app/internal/mapping"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/ports"
@@ -31,12 +32,21 @@ func FromFeed(ctx context.Context, name string, open OpenFeed, step *mapping.Ste
 	})
 }
 
-// feedRows makes sure that rows which stop early are not taken for all of them.
+// feedRows are an embedder's, and so nothing else has counted their memory.
 type feedRows struct {
 	array.RecordReader
 	ctx context.Context
 }
 
+func (f feedRows) Next() bool {
+	if !f.RecordReader.Next() {
+		return false
+	}
+	budget.TakeBatch(f.ctx, f.RecordBatch())
+	return true
+}
+
+// Err makes sure that rows which stop early are not taken for all of them.
 func (f feedRows) Err() error {
 	err := f.RecordReader.Err()
 	if errors.Is(err, io.EOF) {

@@ -81,8 +81,8 @@ func (s *Step) readDirectory(path, key string, want contract.Column) directoryCo
 // RefuseEncryptedDirectories is for a job, which keeps the path of a source beside its rows.
 func (s *Step) RefuseEncryptedDirectories(leaves []policy.LeafKey) {
 	for i, d := range s.directories {
-		isEncrypted := slices.ContainsFunc(leaves, func(l policy.LeafKey) bool { return l.Encrypted && l.Path[0] == d.Name })
-		if isEncrypted && d.value != nil {
+		encryptsIt := func(l policy.LeafKey) bool { return l.Encrypted && l.Path[0] == d.Name }
+		if d.value != nil && slices.ContainsFunc(leaves, encryptsIt) {
 			s.directories[i].refusal = ports.Errorf(ports.ErrInvalid, "column %q is encrypted, and its value is in the "+
 				"name of a directory, which the job's state would keep in plaintext; make it a plaintext column, "+
 				"or add it to the rows", d.Name)
@@ -171,7 +171,10 @@ func (s *Step) addDirectoryColumns(rows arrow.RecordBatch) (arrow.RecordBatch, e
 
 func (s *Step) valuesOf(d *directoryColumn, rows int) (arrow.Array, error) {
 	if d.value == nil || rows == 0 {
-		return array.MakeArrayOfNull(s.opts.Allocator, schema.Type(d.Column), rows), nil
+		nulls := array.NewBuilder(s.opts.Allocator, schema.Type(d.Column))
+		defer nulls.Release()
+		nulls.AppendNulls(rows)
+		return nulls.NewArray(), nil
 	}
 	if d.refusal != nil {
 		return nil, d.refusal

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/holonomy-go/holonomy/app/internal/budget"
 	"github.com/holonomy-go/holonomy/app/internal/cast"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -81,7 +82,7 @@ func (s *Step) mapBatch(ctx context.Context, batch source.Batch, casts bool, nex
 		return err
 	}
 	defer batch.Rows.Release()
-	fit := func(rows arrow.RecordBatch) error { return s.fit(rows, casts, next) }
+	fit := func(rows arrow.RecordBatch) error { return s.fit(ctx, rows, casts, next) }
 	switch {
 	case s.opts.Transform != nil:
 		return s.transform(ctx, batch, fit, next)
@@ -92,7 +93,7 @@ func (s *Step) mapBatch(ctx context.Context, batch source.Batch, casts bool, nex
 }
 
 // fit leaves out the extra columns, and casts the rest.
-func (s *Step) fit(rows arrow.RecordBatch, casts bool, next Next) error {
+func (s *Step) fit(ctx context.Context, rows arrow.RecordBatch, casts bool, next Next) error {
 	rows, err := s.dropExtras(rows)
 	if err != nil {
 		return err
@@ -101,5 +102,5 @@ func (s *Step) fit(rows arrow.RecordBatch, casts bool, next Next) error {
 	if !casts {
 		return next(source.Batch{Rows: rows})
 	}
-	return cast.Batch(s.opts.Allocator, rows, s.contract.Columns, next)
+	return cast.Batch(budget.Allocator(ctx, s.opts.Allocator), rows, s.contract.Columns, next)
 }

@@ -43,7 +43,8 @@ func Draft(columns []contract.Column, names source.Names) (drafted []contract.Co
 func (s *Step) AsInSource() *contract.Contract {
 	renamed := s.opts.Names.Rename
 	c := *s.contract
-	c.Columns = slices.DeleteFunc(slices.Clone(c.Columns), func(c contract.Column) bool { return renamed[c.Name] != "" })
+	isRenamed := func(c contract.Column) bool { return renamed[c.Name] != "" }
+	c.Columns = slices.DeleteFunc(slices.Clone(c.Columns), isRenamed)
 	for _, old := range slices.Sorted(maps.Keys(renamed)) {
 		if want := s.wanted[renamed[old]]; want != nil {
 			column := *want
@@ -65,7 +66,10 @@ func (s *Step) Choose(inSource []string) (chosen []string, err error) {
 	}
 	if s.opts.Transform == nil { // which may need the extra ones
 		isExtra := s.extrasAmong(names)
-		chosen = slices.DeleteFunc(chosen, func(old string) bool { return isExtra[cmp.Or(s.opts.Names.Rename[old], old)] })
+		chosen = slices.DeleteFunc(chosen, func(old string) bool {
+			name, _ := nameOf(s.opts.Names, old)
+			return isExtra[name]
+		})
 	}
 	switch len(chosen) {
 	case len(inSource):

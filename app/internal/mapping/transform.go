@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/holonomy-go/holonomy/app/internal/budget"
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
@@ -64,6 +65,7 @@ func (s *Step) transformRun(
 	}
 	if made != given {
 		defer made.Release()
+		budget.TakeBatch(ctx, made)
 	}
 	s.gained += made.NumRows()
 	return fit(made)

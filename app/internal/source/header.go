@@ -85,7 +85,9 @@ func delimitersFor(f Format, option string) (string, spacing, error) {
 var excelHint = regexp.MustCompile(`^(?i:sep)=([\t -!#-~])(?:\r|\n)`)
 
 // readHeader finds the header, and leaves the input at the row after it.
-func readHeader(in *input, c *contract.Contract, delimiters string, how conventions, supplied []string) (*header, error) {
+func readHeader(
+	in *input, c *contract.Contract, delimiters string, how conventions, supplied []string,
+) (*header, error) {
 	h, err := seekHeader(in, namesOf(c.Columns), delimiters)
 	if err != nil {
 		return nil, err

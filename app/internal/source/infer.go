@@ -21,7 +21,7 @@ func Infer(r io.Reader, f Format, opts Options) (columns []contract.Column, warn
 	case CSV, TSV, JSONL:
 		return inferText(r, f, opts, blockSize)
 	case Arrow:
-		columns, err = inferArrow(r)
+		columns, err = inferArrow(r, opts.Names.Ignore)
 		return columns, nil, err
 	}
 	return nil, nil, errNoStream(f)

@@ -19,13 +19,15 @@ import (
 
 // inferArrow believes that a field is not nullable only if the data bears that
 // out, since Arrow's writers do not check.
-func inferArrow(r io.Reader) ([]contract.Column, error) {
+func inferArrow(r io.Reader, ignored []string) ([]contract.Column, error) {
 	batches, err := ipc.NewReader(r, memory.DefaultAllocator)
 	if err != nil {
 		return nil, err
 	}
 	defer batches.Close()
 	c := &contract.Contract{Name: "arrow", Columns: schema.Columns(batches.Schema().Fields())}
+	isIgnored := func(c contract.Column) bool { return slices.Contains(ignored, c.Name) }
+	c.Columns = slices.DeleteFunc(c.Columns, isIgnored) // which may be what no contract can describe
 	if err := c.Validate(); err != nil {
 		return nil, fmt.Errorf("no contract can describe the Arrow schema: %w", err)
 	}
