@@ -72,6 +72,9 @@ func (d *dataset) exists(ctx context.Context, source string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	if d.job.Feeds != nil {
+		return d.job.feedAt(at) != nil, nil
+	}
 	store, err := d.engine.Store(at)
 	if err != nil {
 		return false, err

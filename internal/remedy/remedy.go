@@ -63,6 +63,9 @@ const (
 	ExtraColumn     Remedy = "extra_column"
 )
 
+// Cast converts typed input.
+const Cast Remedy = "cast"
+
 // Who may do what, and housekeeping.
 const (
 	LogIn         Remedy = "log_in"

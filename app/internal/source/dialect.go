@@ -19,6 +19,8 @@ type dialect struct {
 	spacing    spacing
 	style      style
 	noHeader   bool
+	// supplied and inPath are as in [Options].
+	supplied, inPath []string
 }
 
 func dialectOf(f Format, opts Options) (d dialect, err error) {
@@ -26,6 +28,7 @@ func dialectOf(f Format, opts Options) (d dialect, err error) {
 		return d, err
 	}
 	d.nullTexts, d.decoded = opts.NullTexts, d.encoding != encoding.Nop
+	d.supplied, d.inPath = opts.Supplied, opts.InPath
 	if d.cells, err = parserOf(opts); err != nil {
 		return d, err
 	}

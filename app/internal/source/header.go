@@ -104,7 +104,7 @@ func (d *dialect) readHeader(in *input, c *contract.Contract) (*header, error) {
 	if err != nil {
 		return nil, err
 	}
-	violations := h.settle(in.text, c, d.mapping)
+	violations := exceptSupplied(h.settle(in.text, c, d.mapping), d.supplied)
 	if len(violations) == 0 {
 		h.accept(c)
 		violations = h.dataAbove(in.text[:h.start], d.conventions)

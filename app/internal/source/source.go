@@ -117,6 +117,10 @@ type Options struct {
 	// Names lead from the names of a header, or the top-level keys of JSON, to the contract's.
 	// In CSV, #1 is the first cell whatever its name, and #0 is a row's name that the header lacks.
 	Names Names
+	// Supplied are columns of the contract that a later step may add, so that a header can do without them.
+	Supplied []string
+	// InPath are those that the file's directories stand for. A file with no header may lack them all.
+	InPath []string
 	// Warn, which may be nil, is told what may have been misread, once for each kind
 	// and never with a cell's text. [Reader.Next] calls it, on its caller's goroutine.
 	// [Infer] returns its warnings instead.

@@ -126,7 +126,7 @@ func (t *textReader) startCSV(c *contract.Contract, d *dialect) error {
 	}
 	read := d.readHeader
 	if d.noHeader {
-		read = d.assumeHeader
+		read = d.assumeHeaderInPartition
 	}
 	h, err := read(t.in, c)
 	if err != nil {

@@ -29,6 +29,7 @@ var jobKeys = map[string]string{
 	"unquoted-empty": "unquoted_empty",
 	"quote":          "quote", "escape": "escape", "epoch": "epoch", "century-start": "century_start",
 	"no-header": "no_header", "rename": "rename", "ignore-column": "ignore_columns", "extra-columns": "extra_columns",
+	"cast": "cast",
 }
 
 // option words a step for a flag and for its key in a job, either of which stands for the {} in text.
@@ -107,6 +108,11 @@ var wordings = map[remedy.Remedy]wording{
 		flag:  "extra-columns",
 		text:  "say --rename OLD=NEW, --ignore-column NAME or --extra-columns ignore",
 		inJob: "say rename: {OLD: NEW}, ignore_columns: [NAME] or extra_columns: ignore",
+	},
+	remedy.Cast: {
+		flag:  "cast",
+		text:  "say --cast to convert a column where no value changes",
+		inJob: "say cast: true to convert a column where no value changes",
 	},
 
 	remedy.LogIn:         {text: "run 'holonomy auth login'"},
