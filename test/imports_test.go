@@ -36,6 +36,7 @@ var (
 // The first rule that covers a package is its rule. A package with none is a breach.
 var rules = []rule{
 	{"ports", nil},
+	{"domain/internal/document", []string{"internal/charset", "go.yaml.in/yaml/v3"}},
 	{"domain", []string{"ports", "internal/charset"}},
 	{"app", []string{
 		"domain", "ports", "internal/charset", "internal/disk", "internal/ipc", "internal/remote",

@@ -39,6 +39,10 @@ type Contract struct {
 	// It, MinRows and [Column.Unique] hold within one write or one source, and not between them.
 	PrimaryKey []string
 	MinRows    int64
+
+	// Unenforced names what a standard contract says, and this one has no rule for.
+	// An Engine warns of it. It is no part of the contract's JSON.
+	Unenforced []string
 }
 
 // A Column is a column of a table or a part of a nested one.

@@ -52,8 +52,7 @@ type lengthJSON struct {
 	Max *int64 `json:"max,omitempty"`
 }
 
-// Parse reads and checks a contract. Its errors are [ports.ErrInvalid].
-func Parse(data []byte) (*Contract, error) {
+func parseJSON(data []byte) (*Contract, error) {
 	var doc contractJSON
 	if err := document.Decode(data, &doc); err != nil {
 		if document.Has(data, "encryption", "principals", "payload") {

@@ -55,6 +55,12 @@ const (
 	NoVerify      Remedy = "no_verify"
 )
 
+// Which contract, and whether it may be published.
+const (
+	ChooseObject  Remedy = "choose_object"
+	AllowBreaking Remedy = "allow_breaking"
+)
+
 // LogKey is the attribute of a logged warning that holds its [Set].
 const LogKey = "remedies"
 

@@ -62,6 +62,9 @@ var wordings = map[remedy.Remedy]wording{
 		inline: true,
 	},
 
+	remedy.ChooseObject:  {text: "convert one with 'holonomy contract import FILE --object NAME'"},
+	remedy.AllowBreaking: {flag: "allow-breaking", text: "if the change is meant, say --allow-breaking"},
+
 	remedy.LogIn:         {text: "run 'holonomy auth login'"},
 	remedy.LogInOrOut:    {text: "run 'holonomy auth login' again, or 'holonomy auth logout'"},
 	remedy.Role:          {flag: "role", text: "choose one with --role"},

@@ -1,4 +1,4 @@
-// Package document decodes the JSON documents that people write by hand.
+// Package document decodes the JSON and YAML documents that people write by hand.
 //
 // encoding/json accepts a repeated field and any letter case, so that
 // {"tags": ["pii"], "Tags": []} would quietly leave a column in plaintext.
@@ -33,18 +33,27 @@ func Text(data []byte) ([]byte, error) {
 	return text, nil
 }
 
-// Decode fills the struct that into points to.
-func Decode(data []byte, into any) error {
+// readable is [Text] for a document that is within the limits.
+func readable(data []byte) ([]byte, error) {
 	data, err := Text(data)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case len(data) > MaxBytes:
-		return fmt.Errorf("it is larger than the limit of %d MiB", MaxBytes>>20)
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", MaxBytes>>20)
 	case len(bytes.TrimSpace(data)) == 0:
-		return errors.New("it is empty")
+		return nil, errors.New("it is empty")
 	case !utf8.Valid(data):
-		return errors.New("it is not UTF-8 text; save it as UTF-8")
+		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
+	}
+	return data, nil
+}
+
+// Decode fills the struct that into points to, from JSON.
+func Decode(data []byte, into any) error {
+	data, err := readable(data)
+	if err != nil {
+		return err
 	}
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.UseNumber()
