@@ -19,7 +19,10 @@ type Config struct {
 	Stores map[string]ports.ObjectStore
 	// Registry, if set, holds contracts and a policy that win over the caller's.
 	Registry ports.Registry
-	Audit    ports.AuditSink
+	// RefuseBreaking refuses to publish a breaking change of a contract. By default that is a warning.
+	RefuseBreaking bool
+
+	Audit ports.AuditSink
 	// Tokens, if set, gives the ambient token.
 	Tokens ports.TokenSource
 	// Verifier, if set, makes every read need a token that it accepts.

@@ -18,6 +18,7 @@ func (e *Engine) DiffContracts(ctx context.Context, from, to *contract.Contract,
 			if err := c.Validate(); err != nil {
 				return err
 			}
+			op.warnOnce(c.Warning())
 		}
 		rules, err := op.rules.Policy(op.ctx, passed)
 		if err != nil {
@@ -26,6 +27,34 @@ func (e *Engine) DiffContracts(ctx context.Context, from, to *contract.Contract,
 		edits, err = drift.Diff(from, to, rules, e.config.KeyID)
 		if err == nil {
 			warnOfNewlyEncrypted(op, from, to, rules)
+		}
+		return err
+	})
+	return edits, err
+}
+
+// DiffWithRegistry lists what [Engine.PublishContract] would change, and publishes nothing. An empty target
+// is the contract's own. If the registry has no contract for it the error is [ports.ErrNotFound].
+func (e *Engine) DiffWithRegistry(
+	ctx context.Context, c *contract.Contract, target string, passed *policy.Policy,
+) (edits []drift.Edit, err error) {
+	err = e.do(ctx, unaudited, caller.Claim{}, func(op *operation) error {
+		at, typed, err := e.registryTarget(op, c, target)
+		if err != nil {
+			return err
+		}
+		op.warnOnce(c.Warning())
+		registered, err := governingContract(op, at, typed)
+		if err != nil {
+			return err
+		}
+		rules, err := op.rules.Policy(op.ctx, passed)
+		if err != nil {
+			return err
+		}
+		edits, err = drift.DiffPublished(registered, c, rules, e.config.KeyID)
+		if err == nil {
+			warnOfNewlyEncrypted(op, registered, c, rules)
 		}
 		return err
 	})

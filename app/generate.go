@@ -20,7 +20,8 @@ import (
 // GenerateContract drafts a contract that a source keeps: from the footers of a
 // Parquet file or dataset, from the schema of an Arrow file, or from all the rows
 // of a text file. Every column is tagged [contract.Unclassified], and so is
-// encrypted until someone decides otherwise.
+// encrypted until someone decides otherwise, but for those that Holonomy's own
+// files have tagged or encrypted: they stay as they are there.
 func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.Contract, err error) {
 	err = e.do(ctx, unaudited, caller.Claim{}, func(op *operation) error {
 		format, err := src.format()
@@ -36,8 +37,9 @@ func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.
 			name, _, _ := strings.Cut(path.Base(at.Path), ".")
 			c.Name, c.Target = cmp.Or(strings.Trim(name, "/ "), at.Host, c.Name), at.String()
 		}
+		var stored storedLeaves
 		if format == source.Parquet {
-			err = e.describeParquet(op, src, c)
+			stored, err = e.describeParquet(op, src, c)
 		} else {
 			c.Columns, err = inferColumns(op, src, format)
 		}
@@ -45,9 +47,7 @@ func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.
 			return err
 		}
 		c.Columns = slices.DeleteFunc(c.Columns, check.IsUnnamedIndex)
-		for i := range c.Columns {
-			c.Columns[i].Tags = []string{contract.Unclassified}
-		}
+		stored.classify(nil, c.Columns)
 		if err := c.Validate(); err != nil {
 			return fmt.Errorf("no contract can describe %s: %w", src.name(), err)
 		}
@@ -59,24 +59,24 @@ func (e *Engine) GenerateContract(ctx context.Context, src Source) (c *contract.
 	return c, nil
 }
 
-func (e *Engine) describeParquet(op *operation, src Source, c *contract.Contract) error {
+func (e *Engine) describeParquet(op *operation, src Source, c *contract.Contract) (storedLeaves, error) {
 	if src.Reader != nil {
-		return errParquetStream
+		return nil, errParquetStream
 	}
 	found, err := e.inspect(op, src.URI, InspectOptions{AsFiles: src.AsFiles, AtVersion: src.AtVersion})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	c.Target = found.URI
 	if found.table != nil {
 		c.Columns = found.table
-		return nil
+		return found.stored, nil
 	}
 	if found.Drift {
 		op.warn(drift.Report(found.Schemas, 3))
 	}
 	c.Columns, err = found.survey.Unify(found.survey.Names())
-	return err
+	return found.stored, err
 }
 
 // inferColumns reads on another goroutine, so that a silent pipe cannot hold up a cancellation.

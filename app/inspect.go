@@ -42,6 +42,7 @@ type Inspection struct {
 	Unreadable []UnreadableFile `json:"unreadable,omitempty"`
 
 	survey drift.Survey
+	stored storedLeaves
 	// table has a Delta table's schema.
 	table []contract.Column
 }
@@ -97,7 +98,7 @@ func (e *Engine) inspect(op *operation, uri string, opts InspectOptions) (*Inspe
 		return nil, err
 	}
 	partitions, footers := scan.Footers(op.ctx, op.objects, files, e.keys.Open, nil)
-	found := &Inspection{URI: files.Root.String(), Partitions: namesOf(partitions)}
+	found := &Inspection{URI: files.Root.String(), Partitions: namesOf(partitions), stored: storedLeaves{}}
 	listed := map[string]bool{}
 	var first error
 	for footer, err := range footers {
@@ -106,6 +107,7 @@ func (e *Engine) inspect(op *operation, uri string, opts InspectOptions) (*Inspe
 		}
 		if footer.Err == nil {
 			found.add(footer, partitions, listed)
+			found.stored.add(footer.File, e.config)
 			continue
 		}
 		first = cmp.Or(first, footer.Err)

@@ -97,7 +97,9 @@ func findToRewrite(op *operation, finder lake.Finder, at ports.Location, opts Re
 
 func registeredFor(op *operation, typed string) func(context.Context, ports.Location) (*contract.Contract, error) {
 	return func(ctx context.Context, at ports.Location) (*contract.Contract, error) {
-		return op.rules.Registered(ctx, at, typed)
+		c, err := op.rules.Registered(ctx, at, typed)
+		op.warnOnce(c.Warning())
+		return c, err
 	}
 }
 
@@ -114,9 +116,11 @@ func (e *Engine) reviewer(
 		return r, err
 	}
 	if passed != nil {
+		op.warnOnce(passed.Warning())
 		return r, passed.Validate()
 	}
 	r.Nearby, err = op.rules.InWorkingDirectory()
+	op.warnOnce(r.Nearby.Warning())
 	return r, err
 }
 

@@ -31,6 +31,7 @@ and the keys are the workers' own. If this command is interrupted, the run goes 
 			if err != nil {
 				return err
 			}
+			s.warnOfUnenforced(opts.Contract)
 			ctx := command.Context()
 			err = s.rewrite(ctx, false, func(connection client.Client) (*app.RewriteReport, error) {
 				return temporal.Encrypt(ctx, connection, args[0], opts, s.opts)

@@ -10,6 +10,7 @@ import (
 	"github.com/holonomy-go/holonomy"
 	"github.com/holonomy-go/holonomy/adapters/temporal"
 	"github.com/holonomy-go/holonomy/cmd/internal/console"
+	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -39,6 +40,9 @@ func (s *submission) submitJobs(ctx context.Context, path string) error {
 		return ports.Errorf(ports.ErrInvalid, "%s sets %s, but workers take no configuration from a job; move that to the workers' own",
 			path, strings.Join(file.Configured, ", "))
 	}
+	for _, job := range file.Jobs {
+		s.warnOfUnenforced(job.Contract)
+	}
 	connection, err := s.dial(ctx, console.Warnings(s.stderr, console.JobHints()))
 	if err != nil {
 		return err
@@ -65,6 +69,13 @@ func (s *submission) submitJobs(ctx context.Context, path string) error {
 		return cmp.Or(err, console.JSON(s.stdout, hintedSummary(s.workflowID, summary)))
 	}
 	return cmp.Or(err, console.Tabulate(s.stderr, summary.Jobs))
+}
+
+// warnOfUnenforced speaks for the workers, which get only what a contract enforces.
+func (s *submission) warnOfUnenforced(c *contract.Contract) {
+	if warning := c.Warning(); warning != "" {
+		console.Say(s.stderr, "WARNING: %s", warning)
+	}
 }
 
 // hintedSummary is the JSON form of a run.

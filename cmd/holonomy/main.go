@@ -69,7 +69,7 @@ func (c *cli) root() *cobra.Command {
 	root.PersistentFlags().StringVar(&c.configFile, "config", "", "read settings from `FILE` (TOML or YAML) in place of .holonomy.toml")
 	root.AddCommand(
 		c.writeCommand(), c.readCommand(), c.validateCommand(), c.inspectCommand(), c.runCommand(),
-		group("contract", "Manage contracts", c.publishCommand(), c.getCommand(), c.diffCommand()),
+		c.contractCommand(),
 		c.verifyLakeCommand(), c.encryptCommand(), c.eraseCommand(),
 		c.tableCommand(),
 		c.policyCommand(),

@@ -17,12 +17,16 @@ const (
 	Regex         Kind = "regex"
 	AllowedValues Kind = "allowed_values"
 	Range         Kind = "range"
+	Length        Kind = "length"
+	Unique        Kind = "unique"
+	PrimaryKey    Kind = "primary_key"
+	MinRows       Kind = "min_rows"
 )
 
 // An Edit is one difference between two contracts.
 type Edit struct {
 	Kind Kind `json:"kind"`
-	// Column is a dotted path. For Reordered it is the struct, or empty for the table.
+	// Column is a dotted path. For Reordered it is the struct. It is empty for the table.
 	Column string `json:"column"`
 	// Breaking means that data which was valid is refused, or that something
 	// which a reader could rely on is gone.
@@ -41,7 +45,11 @@ func (e Edit) String() string {
 // Diff lists how one valid contract differs from another, at every depth.
 // Encryption is judged as a write would under p, which may be nil, and defaultKey.
 func Diff(from, to *contract.Contract, p *policy.Policy, defaultKey string) ([]Edit, error) {
-	var d differ
+	return diff(from, to, p, defaultKey, nil)
+}
+
+func diff(from, to *contract.Contract, p *policy.Policy, defaultKey string, untagged map[string]bool) ([]Edit, error) {
+	d := differ{untagged: untagged}
 	var err error
 	if d.was, err = storageOf(from, p, defaultKey); err != nil {
 		return nil, fmt.Errorf("the old contract: %w", err)
@@ -50,12 +58,15 @@ func Diff(from, to *contract.Contract, p *policy.Policy, defaultKey string) ([]E
 		return nil, fmt.Errorf("the new contract: %w", err)
 	}
 	d.columns(nil, from.Columns, to.Columns)
+	d.tableRules(from, to)
 	return d.edits, nil
 }
 
 type differ struct {
 	was, is map[string]storage // by the key of a column's path
-	edits   []Edit
+	// untagged has the columns whose change of tags is breaking.
+	untagged map[string]bool
+	edits    []Edit
 }
 
 // A storage is how the leaves of a column are stored.
@@ -137,7 +148,11 @@ func (d *differ) column(path contract.Path, was, is *contract.Column) {
 		d.note(Nullability, path, breaking, "stops being required, so readers may meet nulls")
 	}
 	if before, after := tagList(was.Tags), tagList(is.Tags); before != after {
-		d.note(Tags, path, compatible, "changes its tags from [%s] to [%s]", before, after)
+		d.note(Tags, path, d.untagged[path.Key()], "changes its tags from [%s] to [%s]", before, after)
+	}
+	d.unique(path, was, is)
+	if lossless && was.Type.Kind != scalar.Null {
+		d.length(path, was, is)
 	}
 	if was.Type.Kind.IsNested() && was.Type.Kind == is.Type.Kind {
 		d.columns(path, was.Children, is.Children)

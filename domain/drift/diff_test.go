@@ -78,6 +78,13 @@ func TestDiff(t *testing.T) {
 		{"'duration_s','range':{'max':60}", "'duration_ms','range':{'max':60}", "retyped c, range c!"},
 		{"'float32','range':{'max':0.1}", "'float64','range':{'max':0.1}", "retyped c"},
 		{"'float64'", "'float64','range':{'min':0}", "range c!"},
+
+		{"'string'", "'string','unique':true", "unique c!"},
+		{"'string','unique':true", "'string'", "unique c!"},
+		{"'string'", "'string','length':{'max':3}", "length c!"},
+		{"'string','length':{'min':2,'max':3}", "'string','length':{'min':1,'max':4}", "length c"},
+		{"'string','length':{'max':3}", "'string','length':{'min':1}", "length c!"},
+		{"'list','items':{'type':'int8'},'length':{'max':3}", "'list','items':{'type':'int8'}", "length c"},
 	} {
 		edits, err := drift.Diff(contractOf(t, c.from), contractOf(t, c.to), rules, "default")
 		var got []string
@@ -88,6 +95,56 @@ func TestDiff(t *testing.T) {
 			}
 		}
 		if err != nil || strings.Join(got, ", ") != c.want {
+			t.Errorf("from %s to %s: got %q, %v; want %q", c.from, c.to, got, err, c.want)
+		}
+	}
+}
+
+func verdicts(edits []drift.Edit) string {
+	var all []string
+	for _, e := range edits {
+		all = append(all, fmt.Sprintf("%s %s%s", e.Kind, e.Column, map[bool]string{true: "!"}[e.Breaking]))
+	}
+	return strings.Join(all, ", ")
+}
+
+func TestDiffOfTableRules(t *testing.T) {
+	table := func(key string, rows int64) *contract.Contract {
+		c := contractOf(t, "{'name':'a','type':'int32'},{'name':'b','type':'int32'}")
+		c.PrimaryKey, c.MinRows = strings.Fields(key), rows
+		return c
+	}
+	for i, c := range []struct {
+		from, to *contract.Contract
+		want     string
+	}{
+		{table("a", 1), table("a", 1), ""},
+		{table("", 0), table("a", 0), "primary_key !"},
+		{table("a", 0), table("", 0), "primary_key !"},
+		{table("a", 0), table("a b", 0), "primary_key !"},
+		{table("a b", 0), table("b a", 0), "primary_key "},
+		{table("", 1), table("", 2), "min_rows !"},
+		{table("", 1), table("", 0), "min_rows "},
+	} {
+		edits, err := drift.Diff(c.from, c.to, nil, "")
+		if got := verdicts(edits); err != nil || got != c.want {
+			t.Errorf("case %d: got %q, %v; want %q", i, got, err, c.want)
+		}
+	}
+}
+
+func TestRemovingAPublishedTagIsBreaking(t *testing.T) {
+	const tagged, untagged = "{'name':'a','type':'int8','tags':['x']}", "{'name':'a','type':'int8'}"
+	for _, c := range []struct{ from, to, want string }{
+		{"'string','tags':['pii']", "'string','encrypt':true", "tags c!"},
+		{"'string','tags':['x']", "'string','tags':['X','y']", "tags c"},
+		{"'string','tags':['UNCLASSIFIED_TODO']", "'string','tags':['pii']", "tags c"},
+		{"'string','tags':['UNCLASSIFIED_TODO']", "'string'", "tags c, encryption c!"},
+		{"'struct','tags':['x'],'fields':[" + untagged + "]", "'struct','fields':[" + tagged + "]", "tags c, tags c.a"},
+		{"'struct','tags':['x'],'fields':[" + untagged + "]", "'struct','fields':[" + untagged + "]", "tags c!"},
+	} {
+		edits, err := drift.DiffPublished(contractOf(t, c.from), contractOf(t, c.to), nil, "")
+		if got := verdicts(edits); err != nil || got != c.want {
 			t.Errorf("from %s to %s: got %q, %v; want %q", c.from, c.to, got, err, c.want)
 		}
 	}

@@ -96,6 +96,12 @@ func (p *Policy) keyForTags(leaf contract.Leaf) (string, error) {
 	return key, nil
 }
 
+// knowsTag is for a tag on a plaintext leaf, where public and internal are no typing mistakes.
+func (p *Policy) knowsTag(tag string) bool {
+	tag = contract.Fold(tag)
+	return p.maskedTags[tag] || tag == "public" || tag == "internal"
+}
+
 func (p *Policy) warnings(leaves []LeafKey) (warnings []string) {
 	var todo, unknownTags, namesakes []string
 	for _, leaf := range leaves {
@@ -106,7 +112,7 @@ func (p *Policy) warnings(leaves []LeafKey) (warnings []string) {
 			}
 			continue
 		}
-		unknown := slices.DeleteFunc(slices.Clone(leaf.Tags), func(tag string) bool { return p.maskedTags[contract.Fold(tag)] })
+		unknown := slices.DeleteFunc(slices.Clone(leaf.Tags), p.knowsTag)
 		if len(unknown) > 0 {
 			unknownTags = append(unknownTags, fmt.Sprintf("%s (%s)", name, strings.Join(unknown, ", ")))
 		}

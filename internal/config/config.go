@@ -93,6 +93,8 @@ type Registry struct {
 	Provider string
 	CacheTTL time.Duration
 	Bucket   Sourced[string]
+
+	RefuseBreaking bool
 }
 
 // Policy has the other keys policy.*.

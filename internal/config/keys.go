@@ -71,6 +71,8 @@ func keysOf(c *Config) []key {
 			into(&c.Registry.Provider, asText)},
 		{"registry.cache_ttl", "HOLONOMY_REGISTRY_CACHE_TTL", fixed("30s"), parseDuration,
 			into(&c.Registry.CacheTTL, time.ParseDuration)},
+		{"registry.on_breaking", "HOLONOMY_REGISTRY_ON_BREAKING", fixed("warn"), oneOf("warn", "refuse"),
+			into(&c.Registry.RefuseBreaking, equals("refuse"))},
 		{"policy.central_bucket", "HOLONOMY_POLICY_BUCKET", nil, parseBucket, sourced(&c.Registry.Bucket, asText)},
 		{"policy.public_key", "HOLONOMY_PUBLIC_KEY", nil, parsePublicKey, into(&c.Policy.PublicKey, asPublicKey)},
 		{"policy.hash_secret_file", "HOLONOMY_HASH_SECRET_FILE", nil, ParsePath,

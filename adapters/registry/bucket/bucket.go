@@ -2,7 +2,8 @@
 //
 // The policy is holonomy_master_policy.json, and a target's contract is
 // <the target in base64url, unpadded>.json. Where the store cannot hold so long
-// a name, the contract is sha256.<the target's SHA-256 in hex>.json.
+// a name, the contract is sha256.<the target's SHA-256 in hex>.json. Either may hold YAML.
+// The versions that a contract has replaced are below history/<its name, without .json>/.
 package bucket
 
 import (
@@ -23,6 +24,8 @@ const (
 	maxFileNameBytes = 255
 	maxKeyBytes      = 1024 // S3's limit on a whole key
 )
+
+var errNoTarget = ports.Errorf(ports.ErrInvalid, "a contract is published for a target, and none was given")
 
 // A Registry is a [ports.Registry]. It caches nothing.
 //
@@ -50,7 +53,7 @@ func (r *Registry) Contract(ctx context.Context, target string) (document []byte
 // PublishContract implements [ports.Registry].
 func (r *Registry) PublishContract(ctx context.Context, target string, document []byte) error {
 	if target == "" {
-		return ports.Errorf(ports.ErrInvalid, "a contract is published for a target, and none was given")
+		return errNoTarget
 	}
 	names := r.contractNames(target)
 	err := r.write(ctx, names[0], document)
@@ -88,20 +91,25 @@ func (r *Registry) contractNames(target string) []string {
 }
 
 func (r *Registry) read(ctx context.Context, name string) ([]byte, error) {
+	_, document, err := r.readObject(ctx, name)
+	return document, err
+}
+
+func (r *Registry) readObject(ctx context.Context, name string) (ports.Object, []byte, error) {
 	at := r.root.Join(name)
 	object, document, err := r.store.ReadTail(ctx, at, maxDocumentBytes)
 	if errors.Is(err, ports.ErrNotFound) {
 		if err := r.checkDirectory(); err != nil {
-			return nil, err
+			return object, nil, err
 		}
 	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("reading the registry %s: %w", r.root, err)
+		return object, nil, fmt.Errorf("reading the registry %s: %w", r.root, err)
 	case object.Size > maxDocumentBytes:
-		return nil, tooLarge(at)
+		return object, nil, tooLarge(at)
 	}
-	return document, nil
+	return object, document, nil
 }
 
 // checkDirectory asks the system, because a store reports a missing bucket but
@@ -124,11 +132,17 @@ func (r *Registry) checkDirectory() error {
 }
 
 func (r *Registry) write(ctx context.Context, name string, document []byte) error {
+	return r.upload(name, document, func(at ports.Location) (ports.Upload, error) {
+		return r.store.Create(ctx, at, ports.CreateOptions{})
+	})
+}
+
+func (r *Registry) upload(name string, document []byte, create func(ports.Location) (ports.Upload, error)) error {
 	at := r.root.Join(name)
 	if len(document) > maxDocumentBytes {
 		return tooLarge(at)
 	}
-	upload, err := r.store.Create(ctx, at, ports.CreateOptions{})
+	upload, err := create(at)
 	if err == nil {
 		if _, err = upload.Write(document); err == nil {
 			err = upload.Commit()

@@ -69,6 +69,27 @@ func (r *Registry) PublishPolicy(ctx context.Context, document []byte) error {
 	return r.source.PublishPolicy(ctx, document)
 }
 
+// UpdateContract implements [ports.ContractUpdater], if the source does. It empties the cache in any case.
+func (r *Registry) UpdateContract(
+	ctx context.Context, target string, update func(current []byte) ([]byte, error),
+) (kept string, err error) {
+	defer r.forget()
+	updater, ok := r.source.(ports.ContractUpdater)
+	if !ok {
+		return "", errors.ErrUnsupported
+	}
+	return updater.UpdateContract(ctx, target, update)
+}
+
+// Contracts implements [ports.ContractLister], if the source does. A list is never remembered.
+func (r *Registry) Contracts(ctx context.Context) ([]ports.ListedContract, error) {
+	lister, ok := r.source.(ports.ContractLister)
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	return lister.Contracts(ctx)
+}
+
 func (r *Registry) forget() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -93,14 +94,33 @@ func (f *Finder) Contract(
 			"the registry's contract %q governs this target, so the different one that was passed is ignored",
 			found.Contract.Name))
 	}
-	return found, err
+	if err != nil {
+		return found, err
+	}
+	// The one that was passed may differ from the registry's only in what is not enforced.
+	for _, warning := range slices.Compact([]string{found.Contract.Warning(), passed.Warning()}) {
+		if warning != "" {
+			f.Warn(warning)
+		}
+	}
+	return found, nil
 }
 
-// InWorkingDirectory returns the contract that lies there, or nil.
-func (f *Finder) InWorkingDirectory() (*contract.Contract, error) {
-	c, err := f.LoadContract(filepath.Join(f.Dir, contract.FileName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+// InWorkingDirectory returns the contract that lies there, or nil. JSON wins over YAML.
+func (f *Finder) InWorkingDirectory() (found *contract.Contract, err error) {
+	stem := strings.TrimSuffix(contract.FileName, ".json")
+	var used string
+	for _, name := range []string{contract.FileName, stem + ".yaml", stem + ".yml"} {
+		c, err := f.LoadContract(filepath.Join(f.Dir, name))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case found != nil:
+			f.Warn(fmt.Sprintf("the working directory has %s, so %s is ignored; keep one", used, name))
+		case err != nil:
+			return nil, err
+		default:
+			found, used = c, name
+		}
 	}
-	return c, err
+	return found, nil
 }

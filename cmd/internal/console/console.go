@@ -36,7 +36,7 @@ const (
 // These end a command with the exit code for drift.
 var (
 	ErrDrift    = errors.New("the files' schemas differ")
-	ErrBreaking = errors.New("the new contract has breaking changes")
+	ErrBreaking = app.ErrBreaking
 )
 
 // Report prints an error and the next steps, and returns the exit code.

@@ -1,6 +1,8 @@
 """Turns a contract or a policy, however it is given, into text."""
 
 import codecs
+import datetime
+import decimal
 import json
 import os
 import re
@@ -22,11 +24,20 @@ def text_of(document: Document | None, what: str) -> str | None:
     if isinstance(document, bytes):
         return document.decode()
     if isinstance(document, Mapping):
-        return json.dumps(dict(document))
+        return json.dumps(dict(document), default=_literal)
     if isinstance(document, str) and _NO_PATH.search(document):
         return document
     path = os.fspath(document)
     return read_text(path, f"the {what} file {path!r}", _LARGEST_DOCUMENT)
+
+
+def _literal(value: object) -> str:
+    """Spells the values that a YAML loader makes, and JSON lacks."""
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, decimal.Decimal):
+        return str(value)
+    raise TypeError(f"a contract or a policy cannot hold a {type(value).__name__}")
 
 
 def read_text(path: str, name: str, largest: int) -> str:

@@ -27,7 +27,7 @@ def write(
     """Checks the data and stores it as one file, whole or not at all. Returns the target's URI.
 
     A target that is a Delta table is appended to.
-    contract, or contract_json, is a file's path, JSON text or a dict.
+    contract, or contract_json, is a file's path, JSON or YAML text, or a dict, in our form or as ODCS 3.
     The registry's contract wins over it. With neither, .holonomy_contract.json applies.
     """
     with Writer(
