@@ -161,7 +161,7 @@ func outcomeOf(err error) string {
 	case err == nil:
 		return ports.OutcomeSuccess
 	case isViolation, errors.Is(err, ports.ErrDenied), errors.Is(err, contract.ErrNoContract),
-		errors.Is(err, ErrWouldDecrypt):
+		errors.Is(err, ErrWouldDecrypt), errors.Is(err, ErrBreaking):
 		return ports.OutcomeRefused
 	case errors.Is(err, ErrClosed), errors.Is(err, context.Canceled):
 		return ports.OutcomeAborted

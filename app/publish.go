@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"strings"
 	"sync"
 
@@ -181,7 +182,8 @@ func (e *Engine) updateContract(
 		return "", err
 	}
 	if current != nil && !bytes.Equal(current, document) {
-		kept = historyScheme + e.config.Now().UTC().Format("20060102T150405.000000000Z") + "/" + target
+		// The name is a location, so that [Engine.Contract] finds it.
+		kept = historyScheme + path.Join(e.config.Now().UTC().Format("20060102T150405.000000000Z"), target)
 		err := registry.PublishContract(op.ctx, kept, current)
 		if errors.Is(err, ports.ErrInvalid) {
 			op.warn(fmt.Sprintf("the registry does not keep the old version of the contract: %v", err))

@@ -1,6 +1,7 @@
 """Writes and reads through the installed package."""
 
 import base64
+import datetime
 import json
 import pickle
 import re
@@ -157,6 +158,27 @@ def test_each_call_follows_its_caller(monkeypatch, tmp_path, caplog):
         assert "other" in audit()[-1]["key_ids"]
         begun.write_batch(users(4))
     assert holonomy.read("b.parquet").num_rows == 1
+
+
+STANDARD_CONTRACT = """apiVersion: v3.1.0
+kind: DataContract
+schema:
+  - name: days
+    properties:
+      - {name: day, logicalType: date, classification: restricted, logicalTypeOptions: {minimum: 2020-01-01}}
+    quality: [{type: sql, query: SELECT 1, mustBe: 1}]
+"""
+
+
+def test_a_contract_may_be_yaml_or_standard(caplog):
+    first = datetime.date(2020, 1, 1)
+    Path("days.yaml").write_text(STANDARD_CONTRACT)
+    as_loaded = {"name": "days", "columns": [{"name": "day", "type": "date32", "range": {"min": first}}]}
+    for contract in STANDARD_CONTRACT, "days.yaml", as_loaded:
+        holonomy.write(pa.table({"day": [first]}), "a.parquet", contract=contract)
+        with pytest.raises(holonomy.ContractViolationError):
+            holonomy.write(pa.table({"day": [datetime.date(2019, 1, 1)]}), "a.parquet", contract=contract)
+    assert "a SQL quality rule" in caplog.text
 
 
 def test_a_hundred_writes_make_one_wrap_for_each_master_key():

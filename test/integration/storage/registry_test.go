@@ -3,9 +3,11 @@
 package storage_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -65,4 +67,32 @@ func TestARegistryThatFailsIsNotAnEmptyOne(t *testing.T) {
 	_, err := os.Stat(target)
 	l.is(err, os.ErrNotExist)
 	l.ok(write(e)) // the outage was not cached
+}
+
+func TestRivalPublishersKeepEveryVersion(t *testing.T) {
+	const rivals = 4
+	l := newLake(t)
+	t.Setenv("HOLONOMY_POLICY_BUCKET", "s3://rules/"+l.prefix)
+	kept := make([]string, rivals)
+	var all sync.WaitGroup
+	for i := range rivals {
+		e, c := l.open(), must(contract.Parse([]byte(eventsJSON)))
+		c.Version = fmt.Sprint(i)
+		all.Go(func() {
+			published, err := e.PublishContractWith(t.Context(), c, app.PublishOptions{Target: l.uri("")})
+			if err != nil {
+				t.Error(err)
+			}
+			kept[i] = published.Kept
+		})
+	}
+	all.Wait()
+	versions := map[string]bool{}
+	for _, name := range kept { // that of the first is empty
+		versions[name] = true
+	}
+	listed := must(l.open().Contracts(t.Context()))
+	if len(versions) != rivals || len(listed) != 1 || listed[0].Target != l.uri("") {
+		t.Errorf("kept %q, and listed %+v", kept, listed)
+	}
 }
