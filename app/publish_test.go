@@ -61,7 +61,8 @@ func TestADraftKeepsWhatOurFilesSay(t *testing.T) {
 		{"name": "pay", "type": "int64", "key_id": "hr"},
 		{"name": "team", "type": "string", "tags": ["internal"]},
 		{"name": "phones", "type": "list", "tags": ["pii"], "items": {"type": "string"}},
-		{"name": "m", "type": "map", "tags": ["x"], "keys": {"type": "string"}, "values": {"type": "int8", "encrypt": true}}`
+		{"name": "m", "type": "map", "tags": ["x"], "keys": {"type": "string"},
+			"values": {"type": "int8", "encrypt": true}}`
 	w := newWorld(t)
 	w.put("d/a", parseContract(protected+`, {"name": "id", "type": "int64"}`), `{"id": 1}`)
 	w.put("d/b", parseContract(`{"name": "note", "type": "string"}`), `{"note": "n"}`)
