@@ -11,6 +11,7 @@ import (
 	"github.com/holonomy-go/holonomy"
 	"github.com/holonomy-go/holonomy/adapters/temporal"
 	"github.com/holonomy-go/holonomy/cmd/internal/console"
+	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -64,6 +65,9 @@ func (s *submission) submitJobs(ctx context.Context, path string, picked console
 	if err != nil {
 		return err
 	}
+	for _, job := range jobs {
+		s.warnOfUnenforced(job.Contract)
+	}
 	connection, err := s.dial(ctx, console.Warnings(s.stderr, console.JobHints()))
 	if err != nil {
 		return err
@@ -93,6 +97,13 @@ func (s *submission) submitJobs(ctx context.Context, path string, picked console
 		return cmp.Or(err, console.JSON(s.stdout, hintedSummary(s.workflowID, summary)))
 	}
 	return cmp.Or(err, console.Tabulate(s.stderr, summary.Jobs))
+}
+
+// warnOfUnenforced speaks for the workers, which get only what a contract enforces.
+func (s *submission) warnOfUnenforced(c *contract.Contract) {
+	if warning := c.Warning(); warning != "" {
+		console.Say(s.stderr, "WARNING: %s", warning)
+	}
 }
 
 // hintedSummary is the JSON form of a run.

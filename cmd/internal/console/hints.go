@@ -115,6 +115,9 @@ var wordings = map[remedy.Remedy]wording{
 		inJob: "say cast: true to convert a column where no value changes",
 	},
 
+	remedy.ChooseObject:  {text: "convert one with 'holonomy contract import FILE --object NAME'"},
+	remedy.AllowBreaking: {flag: "allow-breaking", text: "if the change is meant, say --allow-breaking"},
+
 	remedy.LogIn:         {text: "run 'holonomy auth login'"},
 	remedy.LogInOrOut:    {text: "run 'holonomy auth login' again, or 'holonomy auth logout'"},
 	remedy.Role:          {flag: "role", text: "choose one with --role"},

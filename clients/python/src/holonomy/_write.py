@@ -32,7 +32,7 @@ def write(
     """Checks the data and stores it as one file, whole or not at all. Returns the target's URI.
 
     A target that is a Delta table is appended to.
-    contract, or contract_json, is a file's path, JSON text or a dict.
+    contract, or contract_json, is a file's path, JSON or YAML text, or a dict, in our form or as ODCS 3.
     The registry's contract wins over it. With neither, .holonomy_contract.json applies.
     rename, ignore_columns and extra_columns lead from the data's columns to the contract's.
     cast converts them to the contract's types where no value changes. By default only a pandas frame is cast.
