@@ -125,8 +125,9 @@ func (c *Checker) checkPart(ctx context.Context, part arrow.RecordBatch, from or
 	for i := range failures {
 		c.noteFailure(&failures[i], from)
 	}
-	if c.unique != nil {
-		failures = c.checkKeys(part, from, failures)
+	failures, err = c.checkKeys(part, from, failures)
+	if err != nil {
+		return err
 	}
 	switch {
 	case accept == nil || c.Violations() != nil:

@@ -18,12 +18,6 @@ type uniqueRule struct {
 	columns []string
 	detail  string
 	taken   *keySet
-
-	// These are of the part in hand.
-	hashes  []keyHash
-	repeats []int
-	// free is the slot for the key of the row in hand, if that is new.
-	free *slot
 }
 
 func newUniqueRule(name contract.Rule, columns []string, detail string) *uniqueRule {
@@ -66,79 +60,49 @@ func withRequiredKey(c *contract.Contract) *contract.Contract {
 	return &keyed
 }
 
-// findRepeats returns the rows of a part, counted from its start, that repeat an earlier row's key.
-// A row that is rejected, as those that are bad already will be, leaves its keys free for a later one.
-func (c *Checker) findRepeats(part arrow.RecordBatch, isBad map[int]bool) (failures []columns.Failure) {
+// checkKeys adds the repeated keys of a part to the failures that have been noted for it.
+// A row that is already known to be rejected leaves its key free for a later one.
+func (c *Checker) checkKeys(
+	part arrow.RecordBatch, from origin, failures []columns.Failure,
+) ([]columns.Failure, error) {
 	for _, rule := range c.unique {
-		rule.begin(part)
-	}
-	for row := range int(part.NumRows()) {
-		isRejected := len(isBad) > 0 && isBad[row]
-		for _, rule := range c.unique {
-			if rule.isRepeatedBy(row) && c.opts.Reject != nil {
-				isRejected = true
+		skipped := make([]bool, part.NumRows())
+		if c.opts.Reject != nil {
+			for _, r := range c.badRows(from, len(skipped), failures) {
+				skipped[r.Index] = true
 			}
 		}
-		for _, rule := range c.unique {
-			if rule.free != nil && !isRejected {
-				rule.taken.add(rule.hashes[row], rule.free)
-			}
+		repeats, err := rule.findRepeats(part, skipped)
+		if err != nil {
+			return nil, err
 		}
+		failure := columns.Failure{Path: rule.columns[:1], Rule: rule.name, Detail: rule.detail, Rows: repeats}
+		c.noteFailure(&failure, from)
+		failures = append(failures, failure)
 	}
-	for _, rule := range c.unique {
-		if rule.repeats != nil {
-			path := contract.Path{rule.columns[0]}
-			failures = append(failures, columns.Failure{Path: path, Rule: rule.name, Detail: rule.detail, Rows: rule.repeats})
-		}
-	}
-	return failures
+	return failures, nil
 }
 
-func (r *uniqueRule) begin(part arrow.RecordBatch) {
+// findRepeats also skips the rows with a null, which is equal to nothing.
+func (r *uniqueRule) findRepeats(part arrow.RecordBatch, skipped []bool) ([]int, error) {
 	var key []arrow.Array
 	for _, name := range r.columns {
-		key = append(key, part.Column(part.Schema().FieldIndices(name)[0]))
-	}
-	r.hashes = r.taken.hash(r.hashes, key)
-	r.repeats = nil
-}
-
-// isRepeatedBy must be given every row of the part, in order.
-func (r *uniqueRule) isRepeatedBy(row int) bool {
-	const rowsAhead = 64
-	if row%rowsAhead == 0 {
-		r.taken.prefetch(r.hashes[row:min(row+rowsAhead, len(r.hashes))])
-	}
-	r.free = nil
-	if r.hashes[row].hasNull {
-		return false
-	}
-	r.free = r.taken.find(r.hashes[row])
-	if r.free == nil {
-		r.repeats = append(r.repeats, row)
-	}
-	return r.free == nil
-}
-
-// checkKeys adds the repeated keys of a part to the failures that have been noted for it.
-func (c *Checker) checkKeys(part arrow.RecordBatch, from origin, failures []columns.Failure) []columns.Failure {
-	isBad := map[int]bool{}
-	if c.opts.Reject != nil {
-		for _, r := range c.badRows(from, int(part.NumRows()), failures) {
-			isBad[r.Index] = true
+		column := part.Column(part.Schema().FieldIndices(name)[0])
+		key = append(key, column)
+		if column.NullN() == 0 {
+			continue
+		}
+		for row := range skipped {
+			skipped[row] = skipped[row] || column.IsNull(row)
 		}
 	}
-	repeats := c.findRepeats(part, isBad)
-	for i := range repeats {
-		c.noteFailure(&repeats[i], from)
-	}
-	return append(failures, repeats...)
+	return r.taken.add(key, skipped)
 }
 
 // KeyBytes is the most memory that the keys so far can cost.
 func (c *Checker) KeyBytes() (bytes int64) {
 	for _, rule := range c.unique {
-		bytes += bytesPerKey * rule.taken.count
+		bytes += bytesPerKey * rule.taken.count()
 	}
 	return bytes
 }

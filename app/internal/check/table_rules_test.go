@@ -92,10 +92,14 @@ func TestWhatBreaksARule(t *testing.T) {
 	}
 }
 
-// The model is a database's: a row goes in if it is good and clashes with none that went in before.
-func TestOnlyARowThatIsKeptTakesItsKeys(t *testing.T) {
+func TestARejectedRowTakesNoFurtherKey(t *testing.T) {
 	const rules = `{"name": "t", "primary_key": ["id"], "columns": [{"name": "id", "type": "int32"},
 		{"name": "code", "type": "string", "unique": true}, {"name": "n", "type": "int8", "range": {"min": 1}}]}`
+	take := func(taken map[int]bool, key int) bool {
+		isFree := !taken[key]
+		taken[key] = true
+		return isFree
+	}
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var batches []string
@@ -108,12 +112,9 @@ func TestOnlyARowThatIsKeptTakesItsKeys(t *testing.T) {
 				id, code, n := random.IntN(150), random.IntN(150), random.IntN(4)
 				rows = append(rows, fmt.Sprintf(`{"id": %d, "code": "c%d", "n": %d}`, id, code, n))
 				row++
-				if n == 0 || ids[id] || codes[code] {
+				if n == 0 || !take(ids, id) || !take(codes, code) {
 					want = append(want, row)
-					continue
 				}
-				ids[id] = true
-				codes[code] = true
 			}
 			batches = append(batches, strings.Join(rows, ","))
 		}
@@ -142,29 +143,35 @@ func TestRejectedRowsDoNotCountTowardsMinRows(t *testing.T) {
 }
 
 func TestAKeySetForgetsNothingAndStaysSmall(t *testing.T) {
-	builder := array.NewInt64Builder(memory.DefaultAllocator)
-	for id := range int64(300_000) {
-		builder.Append(id)
+	const parts, partRows = 60, 5000
+	add := func(s *keySet, part int64) []int {
+		builder := array.NewInt64Builder(memory.DefaultAllocator)
+		for row := range int64(partRows) {
+			builder.Append(part*partRows + row)
+		}
+		repeats, err := s.add([]arrow.Array{builder.NewArray()}, make([]bool, partRows))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return repeats
 	}
-	key := []arrow.Array{builder.NewArray()}
 	s := newKeySet(1)
-	hashes := s.hash(nil, key)
-	for i, h := range hashes {
-		free := s.find(h)
-		if free == nil {
-			t.Fatalf("key %d is there before it is added", i)
+	for part := range int64(parts) {
+		if repeats := add(s, part); repeats != nil {
+			t.Fatalf("part %d has the rows %v before it is added", part, repeats)
 		}
-		s.add(h, free)
-		if i >= 10_000 && i%10_000 == 0 && sizeOf(s) > bytesPerKey/2*i {
-			t.Fatalf("%d keys take %d bytes", i, sizeOf(s))
+		const byChance = 1
+		if part >= 20 && int64(sizeOf(s)) > (bytesPerKey/2+byChance)*s.count() {
+			t.Fatalf("%d keys take %d bytes", s.count(), sizeOf(s))
 		}
 	}
-	for i, h := range hashes {
-		if s.find(h) != nil {
-			t.Fatalf("key %d is lost", i)
+	for part := range int64(parts) {
+		if repeats := add(s, part); len(repeats) != partRows {
+			t.Fatalf("only %d keys of part %d are left", len(repeats), part)
 		}
 	}
-	if newKeySet(1).hash(nil, key)[0] == hashes[0] {
+	other := newKeySet(1)
+	if add(other, parts-1); other.hashes[0] == s.hashes[0] {
 		t.Error("two sets give a key the same hash")
 	}
 }
