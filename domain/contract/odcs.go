@@ -203,7 +203,7 @@ func (im *importer) unique(path Path, c *Column) {
 func (im *importer) otherFields(n *document.Node, path Path, known []string) {
 	for _, field := range n.Children {
 		isEmpty := field.Kind == document.Null || field.Kind == document.List && len(field.Children) == 0
-		if !isEmpty && !slices.Contains(known, field.Key) && !isTags(field.Key) && !isClassification(field.Key) {
+		if !isEmpty && !slices.Contains(known, field.Key) && !isLabel(field.Key) {
 			im.skip(path, "%q", field.Key)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/holonomy-go/holonomy/domain/internal/document"
 	"github.com/holonomy-go/holonomy/domain/scalar"
@@ -103,7 +104,7 @@ func (c *Column) odcs(name string, keyPosition int) *document.Node {
 		field("logicalTypeOptions", c.odcsOptions()),
 		field("quality", listNode(c.odcsValidValues())),
 		field("customProperties", listNode(
-			customNode(customEncrypt, flagField("value", c.Encrypt && classification == "")),
+			customNode(customEncrypt, c.odcsEncrypt(classification)),
 			customNode(customKeyID, textField("value", c.KeyID)),
 		)),
 		field("items", items),
@@ -111,9 +112,19 @@ func (c *Column) odcs(name string, keyPosition int) *document.Node {
 	)
 }
 
+// odcsEncrypt is there only if the tags and the classification would import as something else.
+func (c *Column) odcsEncrypt(classification string) *document.Node {
+	imported := Column{Tags: slices.Clone(c.Tags), Encrypt: c.Encrypt && classification != ""}
+	imported.readPairsInTags()
+	if imported.Encrypt == c.Encrypt && len(imported.Tags) == len(c.Tags) {
+		return nil
+	}
+	return field("value", bareNode(strconv.FormatBool(c.Encrypt)))
+}
+
 // classification returns a tag that, as a classification, imports as what the column already is.
 func (c *Column) classification() string {
-	closed := []string{"restricted", "confidential", "sensitive", "secret", "private", "pii", "phi", "pci"}
+	closed := append([]string{"restricted", "secret", "private"}, sensitiveTags...)
 	isClosed := func(tag string) bool { return slices.Contains(closed, Fold(tag)) }
 	isEncrypted := c.Encrypt || c.KeyID != "" || slices.ContainsFunc(c.Tags, isClosed)
 	for _, tag := range slices.Backward(c.Tags) {

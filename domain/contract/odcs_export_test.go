@@ -17,7 +17,10 @@ var (
 		"a", "NO", "null", "~", "007", "1.10", "true", "2026-01-01", "a: b", "# c", " a ", "é😀", "a\nb\n", "\t", "'\"",
 		"<<", "*a", "!a", "key", "value", "element", "a.b", "\u0085\u2028\ufeff\x7f", strings.Repeat("long  text ", 20),
 	}
-	someTags    = []string{"pii", "PII", "public", "Internal", "restricted", "a b", "true", "x:y", contract.Unclassified}
+	someTags = []string{
+		"pii", "PII", "public", "Internal", "restricted", "a b", "true", "x:y", contract.Unclassified,
+		"pii:true", "classification=secret", "classification:public", "tag:a:pii",
+	}
 	someNumbers = []string{"0", "1", "+5", "007", "010", "1e1", "2.", "3.00", "-0", ".5e1", "100"}
 	someTypes   = strings.Fields(`null boolean int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64
 		decimal(9,2) decimal(76,0) string binary uuid date32 date64 time_s time_ns timestamp_s timestamp_ms

@@ -28,7 +28,7 @@ func (im *importer) options(n *document.Node, path Path, c *Column) {
 	}
 	for _, option := range options.Children {
 		switch {
-		case option.Kind == document.Null:
+		case option.Kind == document.Null, isLabel(option.Key):
 		case option.Key == "pattern":
 			im.pattern(im.text(options, "pattern"), path, c)
 		case !im.option(options, option, c):

@@ -162,6 +162,14 @@ func TestAClassificationFailsClosed(t *testing.T) {
 			withProperty("Classification: " + classification),
 			withProperty("customProperties: [{property: classification, value: " + classification + "}]"),
 			withProperty("tags: [{data_" + says + "}]"),
+			withProperty("customProperties: [{name: Data-Classification, value: " + classification + "}]"),
+			withProperty("customProperties: [{" + says + "}]"),
+			withProperty("customProperties: [{property: vendor, value: [{" + says + "}]}]"),
+			withProperty("sensitivity: " + classification),
+			withProperty("logicalTypeOptions: {" + says + "}"),
+			withProperty("map: {" + says + "}"),
+			withProperty("quality: [{" + says + "}]"),
+			"description: {customProperties: [{" + says + "}]}\n" + withProperty("logicalType: string"),
 			withProperty("physicalType: json, items: {properties: [{name: b, " + says + "}]}"),
 			withProperty(says + ", properties: [{name: b, classification: public}]"),
 			standard(says + ", properties: [{name: a, classification: public}]"),
@@ -170,6 +178,37 @@ func TestAClassificationFailsClosed(t *testing.T) {
 			if got := noPolicy.Requires(contract.Leaves(parse(t, text).Columns)[0]); got != want {
 				t.Errorf("encrypted is %t, in\n%s", got, text)
 			}
+		}
+	}
+}
+
+func TestATagInAnyFormEncrypts(t *testing.T) {
+	var noPolicy *policy.Policy
+	for says, want := range map[string]bool{
+		"pii: true":                           true,
+		"pii: false":                          false,
+		"encrypt: true":                       true,
+		"description: confidential":           false,
+		"tags: [{contains_pii: true}]":        true,
+		"tags: ['pii=true']":                  true,
+		"tags: ['pii:false']":                 false,
+		"tags: ['category: PII']":             true,
+		"tags: ['classification:restricted']": true,
+		"tags: ['classification:public']":     false,
+		"tags: ['team:sales', non-pii]":       false,
+		"map: {tags: [pii]}":                  true,
+		"quality: [{tags: [pci]}]":            false,
+
+		"customProperties: [{property: pii, value: 'True'}]":      true,
+		"customProperties: [{property: pii, value: false}]":       false,
+		"customProperties: [{property: piiType, value: email}]":   true,
+		"customProperties: [{property: tags, value: [pii]}]":      true,
+		"customProperties: [{property: category, value: [PHI]}]":  true,
+		"customProperties: [{property: category, value: retail}]": false,
+	} {
+		c := parse(t, withProperty("logicalType: string, "+says))
+		if got := noPolicy.Requires(contract.Leaves(c.Columns)[0]); got != want {
+			t.Errorf("%s: encrypted is %t", says, got)
 		}
 	}
 }
