@@ -162,6 +162,7 @@ func (im *importer) column(n *document.Node, path Path) Column {
 		im.skip(path, "physicalName %q, since columns match by name", physical)
 	}
 	im.otherFields(n, path, propertyFields)
+	im.otherFields(n.Field("map"), path, []string{"key", "value", "description"})
 	return c
 }
 
@@ -201,6 +202,9 @@ func (im *importer) unique(path Path, c *Column) {
 }
 
 func (im *importer) otherFields(n *document.Node, path Path, known []string) {
+	if n == nil {
+		return
+	}
 	for _, field := range n.Children {
 		isEmpty := field.Kind == document.Null || field.Kind == document.List && len(field.Children) == 0
 		if !isEmpty && !slices.Contains(known, field.Key) && !isLabel(field.Key) {

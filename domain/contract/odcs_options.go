@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"math"
 	"math/big"
 	"regexp"
@@ -78,7 +79,18 @@ func isImplied(format string, kind scalar.Kind) bool {
 		return strings.HasPrefix(format, "yyyy-MM-dd") || strings.HasPrefix(format, "HH:mm")
 	}
 	isWidth := logicalTypes["integer "+format] != "" || logicalTypes["number "+format] != ""
-	return isWidth && isNumber(kind) || format == scalar.Type{Kind: kind}.Name()
+	return isWidth && isWithin(kind, format) || format == scalar.Type{Kind: kind}.Name()
+}
+
+// isWithin reports whether all values of a kind have the width that a format such as u8 names.
+func isWithin(kind scalar.Kind, format string) bool {
+	bits, _ := strconv.Atoi(format[1:])
+	own := widthFormats[kind]
+	if own == "" {
+		return kind == scalar.Decimal && bits == 128 || kind.IsFloat() && format[0] == 'f'
+	}
+	ownBits, _ := strconv.Atoi(own[1:])
+	return own[0] == format[0] && ownBits <= bits || own[0] == 'u' && ownBits < bits
 }
 
 // try makes a change only if the column is valid after it.
@@ -107,15 +119,16 @@ func (im *importer) pattern(pattern string, path Path, c *Column) {
 	}
 }
 
+// limitLength adds a bound, unless the column has a tighter one.
 func (c *Column) limitLength(option *document.Node) bool {
 	length, err := strconv.ParseInt(option.Scalar(), 10, 64)
 	switch names := lengthOptions[c.Type.Kind]; {
-	case err != nil:
+	case err != nil || length < 0:
 		return false
 	case option.Key == names[0]:
-		return c.try(func(c *Column) { c.MinLength = length })
+		return c.try(func(c *Column) { c.MinLength = max(c.MinLength, length) })
 	case option.Key == names[1] && length > 0:
-		return c.try(func(c *Column) { c.MaxLength = length })
+		return c.try(func(c *Column) { c.MaxLength = min(cmp.Or(c.MaxLength, length), length) })
 	}
 	return false
 }

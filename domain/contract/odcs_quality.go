@@ -51,7 +51,12 @@ func (im *importer) columnQuality(rule *document.Node, path Path, c *Column) {
 	switch metricOf(rule) {
 	case "nullValues", "nullCheck":
 		c.Required = true
+		im.otherFields(arguments, path, nil)
 	case "duplicateValues", "duplicateCount":
+		if arguments != nil && len(arguments.Children) > 0 { // they may name more columns than this one
+			im.skipRule(rule, path)
+			return
+		}
 		im.unique(path, c)
 	case "invalidValues", "validValues":
 		values := slices.Concat(im.list(arguments, "validValues"), im.list(rule, "validValues"))
@@ -62,7 +67,7 @@ func (im *importer) columnQuality(rule *document.Node, path Path, c *Column) {
 		im.pattern(pattern, path, c)
 		if values == nil && pattern == "" {
 			im.skipRule(rule, path)
-		} else if arguments != nil {
+		} else {
 			im.otherFields(arguments, path, []string{"validValues", "pattern"})
 		}
 	default:

@@ -94,10 +94,12 @@ func (im *importer) columnType(n *document.Node, path Path, c *Column) {
 	if err != nil {
 		c.Type = scalar.Type{Kind: scalar.String}
 		im.skip(path, "its type, which is unknown or not given in full, so it is a string")
+	} else if isLooser(c.Type, d.logical) {
+		im.skip(path, "logicalType %s, since its physicalType makes it %s", d.logical, c.Type)
 	}
 	switch c.Type.Kind {
-	case scalar.String:
-		if strings.Contains(d.physical, "char") {
+	case scalar.String, scalar.Binary:
+		if boundedType.MatchString(d.physical) {
 			c.MaxLength, _ = strconv.ParseInt(d.size, 10, 64) // with no size there is no bound
 		}
 	case scalar.Time:
@@ -107,6 +109,17 @@ func (im *importer) columnType(n *document.Node, path Path, c *Column) {
 		c.Type.Timezone = im.timezone(n.Field("logicalTypeOptions"), d)
 	default:
 	}
+}
+
+// boundedType matches the types whose size is the greatest length of a value.
+var boundedType = regexp.MustCompile(`char|binary|^string$|^bytes$`)
+
+// isLooser reports whether a type lets in values that are not of the logical type.
+func isLooser(t scalar.Type, logical string) bool {
+	if t.Kind == scalar.String {
+		return slices.Contains([]string{"integer", "number", "date", "time", "timestamp"}, logical)
+	}
+	return logical == "integer" && (t.Kind.IsFloat() || t.Kind == scalar.Decimal && t.Scale > 0)
 }
 
 func (im *importer) partName(kind scalar.Kind, i int, part *document.Node) string {
