@@ -206,7 +206,8 @@ func (im *importer) otherFields(n *document.Node, path Path, known []string) {
 		return
 	}
 	for _, field := range n.Children {
-		isEmpty := field.Kind == document.Null || field.Kind == document.List && len(field.Children) == 0
+		// In a column, null may be the rest of a value, as b is in {classification: a, b}.
+		isEmpty := field.Kind == document.Null && path == nil || field.Kind == document.List && len(field.Children) == 0
 		if !isEmpty && !slices.Contains(known, field.Key) && !isLabel(field.Key) {
 			im.skip(path, "%q", field.Key)
 		}

@@ -93,7 +93,7 @@ func (im *importer) strayLabels(n *document.Node, c *Column) {
 func (im *importer) label(name string, value *document.Node, c *Column) {
 	sensitive := sensitiveName.FindStringSubmatch(spelling(name))
 	switch {
-	case value == nil || value.Kind == document.Null:
+	case value == nil: // but null counts, since it is what pii has in {tags: a, pii}
 	case isTags(name):
 		im.tags(value, c)
 	case isClassification(name):

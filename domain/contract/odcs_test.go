@@ -113,6 +113,7 @@ func TestStandardProperties(t *testing.T) {
 		{"logicalType: date, physicalName: b", "type: date32", "physicalName"},
 		{"logicalType: date, requird: true", "type: date32", "requird"},
 
+		{"logicalType: date, classification: public, restricted", "type: date32, tags: [public]", "restricted"},
 		{"logicalType: date, classification: Public", "type: date32, tags: [Public]", ""},
 		{"logicalType: date, tags: [x], classification: Restricted",
 			"type: date32, tags: [x, Restricted], encrypt: true", ""},
@@ -199,6 +200,7 @@ func TestATagInAnyFormEncrypts(t *testing.T) {
 	var noPolicy *policy.Policy
 	for says, want := range map[string]bool{
 		"pii: true":                           true,
+		"tags: finance, pii":                  true,
 		"pii: false":                          false,
 		"encrypt: true":                       true,
 		"description: confidential":           false,
@@ -261,6 +263,7 @@ func TestMistakesInAStandardContractAreNamed(t *testing.T) {
 		"apiVersion: v1\nkind: Pod":                                         `"kind" must be DataContract`,
 		standard("description: none"):                                       "no columns",
 		standard("properties: [a]"):                                         "line 5: a property must be an object",
+		withProperty("classification:restricted"):                           "put a space after its colon",
 		withProperty("required: yes"):                                       `"required" must be true or false`,
 		withProperty("classification: [pii]"):                               `"classification" must be text`,
 		withProperty("items: {}, properties: [{name: b}]"):                  "only one of",

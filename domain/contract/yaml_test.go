@@ -74,6 +74,8 @@ func TestMistakesInYAMLAreNamed(t *testing.T) {
 		start + "---\n" + start:             `line 5: a second YAML document`,
 		start + "  regex: [a":               `not valid YAML`,
 		start + "  <<: a":                   `merges only objects`,
+		start + "  range: {min:1}":          `line 5: a field has no value; put a space`,
+		"a:\n\tb: c":                        `indent with spaces`,
 		"# nothing":                         `it is empty`,
 		"id,name\n1,a":                      `not a JSON or a YAML object`,
 		"principals: {}":                    `it is a policy`,

@@ -30,7 +30,7 @@ func readYAML(text []byte) (*Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("it is not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, syntaxError(err)
 		case parsed.Content[0].ShortTag() == "!!null" && parsed.Content[0].Value == "": // a stray ---
 			continue
 		case root != nil:
@@ -41,6 +41,14 @@ func readYAML(text []byte) (*Node, error) {
 			return nil, err
 		}
 	}
+}
+
+func syntaxError(err error) error {
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.Contains(cause, "cannot start any token") {
+		cause += "; indent with spaces and not tabs, and put text that begins with @, % or ` in quotes"
+	}
+	return fmt.Errorf("it is not valid YAML: %s", cause)
 }
 
 type yamlReader struct {
@@ -116,6 +124,8 @@ func (r *yamlReader) object(y *yaml.Node, depth int) (*Node, error) {
 		switch {
 		case err != nil:
 			return nil, err
+		case key.Kind == Bare && value.Kind == Null && strings.Contains(key.Text, ":"): // as in {required:true}
+			return nil, fmt.Errorf("line %d: a field has no value; put a space after its colon", key.Line)
 		case pair[0].ShortTag() != "!!merge":
 			value.Key, value.Line = key.Text, key.Line
 			n.Children = append(n.Children, value)
