@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -81,7 +82,13 @@ func (c *cli) generate(ctx context.Context, engine *app.Engine, src app.Source, 
 	if err := c.output(ctx, file.New(), output, func(w io.Writer) error { return console.JSON(w, draft) }); err != nil {
 		return err
 	}
-	console.Say(c.stderr, "Every column is tagged %s, and so is encrypted. Tag the sensitive ones, such as \"pii\", and remove that tag.\n"+
+	isClassified := func(leaf contract.Leaf) bool { return !slices.Contains(leaf.Tags, contract.Unclassified) }
+	state := "Every column is tagged %s, and so is encrypted."
+	if slices.ContainsFunc(contract.Leaves(draft.Columns), isClassified) {
+		state = "Columns keep the tags and the encryption that they are stored with. " +
+			"Any that had neither is tagged %s, and so is encrypted."
+	}
+	console.Say(c.stderr, state+" Tag the sensitive ones, such as \"pii\", and remove that tag.\n"+
 		"Before you publish the contract, set \"target\" to where the data is written.", contract.Unclassified)
 	return nil
 }
