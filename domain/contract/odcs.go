@@ -162,6 +162,7 @@ func (im *importer) column(n *document.Node, path Path) Column {
 		im.skip(path, "physicalName %q, since columns match by name", physical)
 	}
 	im.otherFields(n, path, propertyFields)
+	im.otherFields(n.Field("map"), path, []string{"key", "value", "description"})
 	return c
 }
 
@@ -201,9 +202,13 @@ func (im *importer) unique(path Path, c *Column) {
 }
 
 func (im *importer) otherFields(n *document.Node, path Path, known []string) {
+	if n == nil {
+		return
+	}
 	for _, field := range n.Children {
-		isEmpty := field.Kind == document.Null || field.Kind == document.List && len(field.Children) == 0
-		if !isEmpty && !slices.Contains(known, field.Key) && !isTags(field.Key) && !isClassification(field.Key) {
+		// In a column, null may be the rest of a value, as b is in {classification: a, b}.
+		isEmpty := field.Kind == document.Null && path == nil || field.Kind == document.List && len(field.Children) == 0
+		if !isEmpty && !slices.Contains(known, field.Key) && !isLabel(field.Key) {
 			im.skip(path, "%q", field.Key)
 		}
 	}

@@ -60,6 +60,19 @@ func TestStandardProperties(t *testing.T) {
 		{"logicalType: string, required: true, unique: true", "type: string, required: true, unique: true", ""},
 		{text + "{minLength: 1, maxLength: 2, pattern: '^a'}", "type: string, length: {min: 1, max: 2}, regex: ^a", ""},
 		{text + "{pattern: '(?=SECRET)'}", "type: string", "not RE2"},
+		{"physicalType: varchar(20), logicalTypeOptions: {maxLength: 50}", "type: string, length: {max: 20}", ""},
+		{"physicalType: STRING(20)", "type: string, length: {max: 20}", ""},
+		{"physicalType: varbinary(20)", "type: binary, length: {max: 20}", ""},
+		{"physicalType: int, logicalTypeOptions: {format: u8}", "type: int32", "format"},
+		{"physicalType: int, logicalTypeOptions: {format: i64}", "type: int32", ""},
+		{"physicalType: varchar, logicalType: date", "type: string", "logicalType date"},
+		{"physicalType: double, logicalType: integer", "type: float64", "logicalType integer"},
+		{"map: {key: {logicalType: date}, value: {logicalType: date}, required: true}",
+			"type: map, keys: {type: date32}, values: {type: date32}", "required"},
+		{"logicalType: date, quality: [{metric: duplicateValues, mustBe: 0, arguments: {properties: [a, b]}}]",
+			"type: date32", "duplicateValues"},
+		{"logicalType: date, quality: [{metric: nullValues, mustBe: 0, arguments: {missingValues: [SECRET]}}]",
+			"type: date32, required: true", "missingValues"},
 		{text + "{format: email}", "type: string", "format"},
 		{text + "{maxLength: 0}", "type: string", "maxLength"},
 		{text + "{minimum: SECRET}", "type: string", "minimum"},
@@ -100,6 +113,7 @@ func TestStandardProperties(t *testing.T) {
 		{"logicalType: date, physicalName: b", "type: date32", "physicalName"},
 		{"logicalType: date, requird: true", "type: date32", "requird"},
 
+		{"logicalType: date, classification: public, restricted", "type: date32, tags: [public]", "restricted"},
 		{"logicalType: date, classification: Public", "type: date32, tags: [Public]", ""},
 		{"logicalType: date, tags: [x], classification: Restricted",
 			"type: date32, tags: [x, Restricted], encrypt: true", ""},
@@ -162,6 +176,14 @@ func TestAClassificationFailsClosed(t *testing.T) {
 			withProperty("Classification: " + classification),
 			withProperty("customProperties: [{property: classification, value: " + classification + "}]"),
 			withProperty("tags: [{data_" + says + "}]"),
+			withProperty("customProperties: [{name: Data-Classification, value: " + classification + "}]"),
+			withProperty("customProperties: [{" + says + "}]"),
+			withProperty("customProperties: [{property: vendor, value: [{" + says + "}]}]"),
+			withProperty("sensitivity: " + classification),
+			withProperty("logicalTypeOptions: {" + says + "}"),
+			withProperty("map: {" + says + "}"),
+			withProperty("quality: [{" + says + "}]"),
+			"description: {customProperties: [{" + says + "}]}\n" + withProperty("logicalType: string"),
 			withProperty("physicalType: json, items: {properties: [{name: b, " + says + "}]}"),
 			withProperty(says + ", properties: [{name: b, classification: public}]"),
 			standard(says + ", properties: [{name: a, classification: public}]"),
@@ -170,6 +192,38 @@ func TestAClassificationFailsClosed(t *testing.T) {
 			if got := noPolicy.Requires(contract.Leaves(parse(t, text).Columns)[0]); got != want {
 				t.Errorf("encrypted is %t, in\n%s", got, text)
 			}
+		}
+	}
+}
+
+func TestATagInAnyFormEncrypts(t *testing.T) {
+	var noPolicy *policy.Policy
+	for says, want := range map[string]bool{
+		"pii: true":                           true,
+		"tags: finance, pii":                  true,
+		"pii: false":                          false,
+		"encrypt: true":                       true,
+		"description: confidential":           false,
+		"tags: [{contains_pii: true}]":        true,
+		"tags: ['pii=true']":                  true,
+		"tags: ['pii:false']":                 false,
+		"tags: ['category: PII']":             true,
+		"tags: ['classification:restricted']": true,
+		"tags: ['classification:public']":     false,
+		"tags: ['team:sales', non-pii]":       false,
+		"map: {tags: [pii]}":                  true,
+		"quality: [{tags: [pci]}]":            false,
+
+		"customProperties: [{property: pii, value: 'True'}]":      true,
+		"customProperties: [{property: pii, value: false}]":       false,
+		"customProperties: [{property: piiType, value: email}]":   true,
+		"customProperties: [{property: tags, value: [pii]}]":      true,
+		"customProperties: [{property: category, value: [PHI]}]":  true,
+		"customProperties: [{property: category, value: retail}]": false,
+	} {
+		c := parse(t, withProperty("logicalType: string, "+says))
+		if got := noPolicy.Requires(contract.Leaves(c.Columns)[0]); got != want {
+			t.Errorf("%s: encrypted is %t", says, got)
 		}
 	}
 }
@@ -209,6 +263,7 @@ func TestMistakesInAStandardContractAreNamed(t *testing.T) {
 		"apiVersion: v1\nkind: Pod":                                         `"kind" must be DataContract`,
 		standard("description: none"):                                       "no columns",
 		standard("properties: [a]"):                                         "line 5: a property must be an object",
+		withProperty("classification:restricted"):                           "put a space after its colon",
 		withProperty("required: yes"):                                       `"required" must be true or false`,
 		withProperty("classification: [pii]"):                               `"classification" must be text`,
 		withProperty("items: {}, properties: [{name: b}]"):                  "only one of",
