@@ -51,8 +51,13 @@ func (u *unit) checkErasures(ctx context.Context, next *record) error {
 	if err != nil {
 		return err
 	}
-	returning := erased - max(0, next.Suppressed-u.reloading.Suppressed)
+	moreSuppressed := next.Suppressed - u.reloading.Suppressed
+	returning := erased - max(0, moreSuppressed)
 	switch {
+	case moreSuppressed < 0 && u.isReload(next):
+		return ports.Errorf(ports.ErrInvalid, "%s is not reloaded, since that would bring back rows that its last "+
+			"load suppressed: %d; see that the job still reads the column that they were suppressed by, or take "+
+			"the rows out of the source and say on_change: replace", u.source, -moreSuppressed)
 	case returning <= 0:
 	case u.isReload(next):
 		return ports.Errorf(ports.ErrInvalid, "%s is not reloaded, since that would bring back rows that have been "+

@@ -92,6 +92,19 @@ func TestAReloadBringsBackNoErasedRow(t *testing.T) {
 	}
 }
 
+func TestAReloadBringsBackNoSuppressedRow(t *testing.T) {
+	inEachTarget(t, func(s erasureSite) {
+		s.deliver("a.csv", "1,x,ANN", "2,x,bob@example.org")
+		s.succeeds()
+		s.erases(app.EraseOptions{Where: annsFilter, Suppress: true}, 1)
+		s.job.Reload.All = true
+		s.runs("reloaded 1+0;")
+		s.job.IgnoreColumns = []string{"email"}
+		s.fails(ports.ErrInvalid, "rows that its last load suppressed: 1")
+		s.isLeftWith("2", "")
+	})
+}
+
 func TestAReloadAfterTheQuarantineWasCleared(t *testing.T) {
 	inEachKind(t, func(s *site) {
 		s.land("a.csv", "1,x,1", "2,x,-1")
