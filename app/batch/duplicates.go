@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/friend"
 	"github.com/holonomy-go/holonomy/app/internal/jobstate"
+	"github.com/holonomy-go/holonomy/domain/partition"
 )
 
 // Duplicates returns a warning for each source that a job has loaded under this Loader's RunID, and that has the
@@ -39,10 +41,19 @@ func (l *Loader) Duplicates(ctx context.Context, job Job) (warnings []string, er
 			originals[r.SHA256] = r
 			continue
 		}
-		warnings = append(warnings, fmt.Sprintf("%s has the same bytes as %s, so the target has their rows twice; "+
-			"if it is a copy, take one of them away and say on_missing: remove", r.SourceAt, original.SourceAt))
+		warnings = append(warnings, copyWarning(r.SourceAt, original.SourceAt))
 	}
 	return warnings, nil
+}
+
+// copyWarning allows for Hive directories, which can make other rows of the same bytes.
+func copyWarning(source, original string) string {
+	outcome := "the target has their rows twice"
+	if _, values := partition.Read([]string{source, original}, nil); !reflect.DeepEqual(values[0], values[1]) {
+		outcome = "their rows differ only in what their directories say, if at all"
+	}
+	return fmt.Sprintf("%s has the same bytes as %s, so %s; "+
+		"if it is a copy, take one of them away and say on_missing: remove", source, original, outcome)
 }
 
 // warningsOf gathers a run's warnings, and logs those that no source has. A job with nothing new costs no request.

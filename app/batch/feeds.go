@@ -71,6 +71,11 @@ func (u *unit) describeFeed(last *record) (*record, error) {
 	if err := checkFeed(*feed); err != nil {
 		return nil, err
 	}
+	// Two jobs' versions say nothing of each other's rows, which would be skipped or replaced.
+	if last != nil && !last.Unloaded && last.Job != u.job.Name {
+		return nil, ports.Errorf(ports.ErrInvalid, "job %q has loaded a feed named %q into this target; give this "+
+			"feed another name to add its rows or, if it is the same feed, give this job that name", last.Job, feed.Name)
+	}
 	sum := sha256.Sum256([]byte(feed.Name + "\x00" + feed.Version))
 	next := &record{
 		Format: 1, Generation: 1, Job: u.job.Name, Source: u.source.String(), SourceAt: u.source.String(),

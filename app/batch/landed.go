@@ -20,8 +20,8 @@ var ErrTooFewSources = errors.New("too few sources")
 // landed are the sources that a listing has found.
 type landed map[string]bool
 
-// A landing is all of a job that decides what its listing finds.
-type landing struct{ dir, source, target, quarantine string }
+// A landing is all of a job that decides what its listing finds. Only its name tells a job's feeds from another's.
+type landing struct{ name, dir, source, target, quarantine string }
 
 // landedFor lists a job's sources, unless this run has.
 func (l *Loader) landedFor(ctx context.Context, d *dataset) (landed, error) {
@@ -40,7 +40,8 @@ func (l *Loader) noteLanded(ctx context.Context, d *dataset, sizes map[string]in
 }
 
 func (l *Loader) memoOfLanded(job Job) *memo[landed] {
-	kept, _ := l.landed.LoadOrStore(landing{job.Dir, job.Source, job.Target, job.Quarantine}, new(memo[landed]))
+	key := landing{job.Name, job.Dir, job.Source, job.Target, job.Quarantine}
+	kept, _ := l.landed.LoadOrStore(key, new(memo[landed]))
 	return kept.(*memo[landed])
 }
 

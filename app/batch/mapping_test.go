@@ -83,6 +83,42 @@ func TestFeedsAreReloadedAndRemoved(t *testing.T) {
 	}
 }
 
+func TestAFeedIsReloadedByName(t *testing.T) {
+	s := newSite(t)
+	var opened atomic.Int64
+	s.job.Source, s.job.Cast = "", true
+	s.job.Feeds = []app.Feed{feed("a", "v1", "[1]", &opened), feed("b", "v1", "[2]", &opened)}
+	s.runs("loaded 1+0;loaded 1+0;")
+	s.job = must(batch.Select([]batch.Job{s.job}, nil, batch.Reload{Sources: []string{"feed://go/b"}}))[0]
+	s.runs("skipped 1+0;reloaded 1+0;")
+}
+
+func TestJobsWithFeedsShareATarget(t *testing.T) {
+	inEachKind(t, func(s *site) {
+		var opened atomic.Int64
+		s.job.Source, s.job.Cast, s.job.Replace, s.job.RemoveMissing = "", true, true, true
+		s.job.Feeds = []app.Feed{feed("a", "v1", "[1]", &opened)}
+		other := s.job
+		other.Name = "other"
+		other.MinSources = 2
+		other.Feeds = []app.Feed{feed("b", "v1", "[2]", &opened), feed("c", "v1", "[3]", &opened)}
+		_, err := batch.Run(s.Context(), s.engine, []batch.Job{s.job, other}, batch.Options{})
+		s.ok(err)
+		for _, version := range []string{"v1", "v2"} {
+			s.job.Feeds = []app.Feed{feed("a", "v1", "[1]", &opened), feed("b", version, "[4]", &opened)}
+			s.runs("skipped 1+0;failed 0+0;")
+		}
+		s.has(1, 2, 3)
+	})
+}
+
+func TestACopyInAnotherPartitionIsNotSaidToDoubleRows(t *testing.T) {
+	s := newSite(t)
+	s.landText("k=a/1.csv", "id\n1\n")
+	s.landText("k=b/1.csv", "id\n1\n")
+	s.warns("has the same bytes as k=a/1.csv, so their rows differ only in what their directories say")
+}
+
 func TestDirectoriesThatAreRefused(t *testing.T) {
 	s := newSite(t)
 	for name, says := range map[string]string{"id=x/a.csv": "not of type int64", "id=1/pay=5/a.csv": "is encrypted"} {

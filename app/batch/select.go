@@ -36,6 +36,10 @@ func Select(jobs []Job, names []string, reload Reload) ([]Job, error) {
 func giveToJobs(jobs []Job, source string) error {
 	isTaken := false
 	for i, job := range jobs {
+		job, err := job.withFeedSource()
+		if err != nil {
+			return err
+		}
 		at, err := job.locate(source)
 		if err != nil {
 			return err
