@@ -88,10 +88,13 @@ func (p Protection) periodColumn(period partition.Period) (contract.Column, erro
 func (s *Survey) maskPeriods(periods []partition.Period) {
 	for _, period := range periods {
 		mask := s.masks[contract.Path{period.Of}.Key()]
+		own := contract.Path{period.Column().Name}.Key()
 		showsNoMore := mask == policy.Plaintext || (mask == policy.Year && period.Unit == partition.Year)
-		if !showsNoMore {
-			own := contract.Path{period.Column().Name}.Key()
+		switch {
+		case !showsNoMore:
 			s.masks[own] = s.masks[own].And(policy.Redact)
+		case period.Unit == partition.Year && s.masks[own] == policy.Year: // by the tags that it shares
+			s.masks[own] = policy.Plaintext
 		}
 	}
 }

@@ -34,6 +34,8 @@ type File struct {
 	Dataset []contract.Column
 	// Undecided are partitions whose values the file has not been given yet.
 	Undecided []string
+	// Periods are the dataset's. Bad rows are in no partition, so theirs are worked out from their values.
+	Periods []partition.Period
 	// InTable is set if Dataset says whether a timestamp is an instant.
 	InTable bool
 }
@@ -49,6 +51,7 @@ type Found struct {
 
 // Find reads only the tested columns. It does not rely on statistics, which other programs may have got wrong.
 func (s *Subject) Find(ctx context.Context, f File, mem memory.Allocator) (found Found, err error) {
+	stored := f.Footer.Columns
 	f.File = withTimestamps(f)
 	all := withMissing(f.Columns(f.Partitions), f.Dataset)
 	all = slices.DeleteFunc(all, func(c contract.Column) bool {
@@ -63,6 +66,9 @@ func (s *Subject) Find(ctx context.Context, f File, mem memory.Allocator) (found
 		return found, nil
 	}
 	search := &search{File: f, matcher: m, mem: mem, found: found, hasNotes: access.IsQuarantine(f.Footer.Columns)}
+	if search.hasNotes {
+		search.derivePeriods(stored)
+	}
 	for group := range f.Footer.Groups() {
 		if err := search.group(ctx, group); err != nil {
 			return found, f.Wrap(err)
@@ -93,16 +99,33 @@ type search struct {
 	*matcher
 	mem      memory.Allocator
 	hasNotes bool
+	// derived are the tested columns that are worked out from others, which dated has.
+	derived []partition.Period
+	dated   []contract.Column
 
 	row   int64
 	found Found
+}
+
+// derivePeriods takes a quarantine file's own columns, since a table's schema does not have their time zones.
+func (s *search) derivePeriods(stored []contract.Column) {
+	for _, period := range s.Periods {
+		name := period.Column().Name
+		at := slices.IndexFunc(stored, func(c contract.Column) bool { return c.Name == period.Of })
+		if at < 0 || !partition.HasPeriods(stored[at].Type) || s.Has(name) || !s.predicate.Tests(contract.Path{name}) {
+			continue
+		}
+		s.derived = append(s.derived, period)
+		s.dated = withMissing(s.dated, stored[at:at+1])
+	}
 }
 
 func (s *search) group(ctx context.Context, group int) error {
 	var chunks []*parquet.Chunk
 	for i, leaf := range s.Leaves {
 		isNote := s.hasNotes && (leaf.Path[0] == access.RawNote || leaf.Path[0] == access.TextNote)
-		if !isNote && !s.predicate.Tests(leaf.Path) {
+		givesPeriod := slices.ContainsFunc(s.derived, func(p partition.Period) bool { return p.Of == leaf.Path[0] })
+		if !isNote && !givesPeriod && !s.predicate.Tests(leaf.Path) {
 			continue
 		}
 		chunk, err := s.Footer.Chunk(group, i, s.Keys.In(ctx))
@@ -141,6 +164,7 @@ func (s *search) batch(ctx context.Context, decoded arrow.RecordBatch) error {
 	var notes *notes
 	if s.hasNotes {
 		notes = notesOf(decoded)
+		notes.shareWith(s.derived)
 	}
 	for _, v := range s.judge(ctx, tested, notes) {
 		last := len(s.found.Rows) - 1
@@ -157,10 +181,17 @@ func (s *search) batch(ctx context.Context, decoded arrow.RecordBatch) error {
 	return context.Cause(ctx) // a filter that is interrupted gives wrong answers
 }
 
-// testedColumns adds the file's partition values, and nulls for what it lacks.
+// testedColumns adds the file's partition values or periods, and nulls for what it lacks.
 func (s *search) testedColumns(decoded arrow.RecordBatch) (arrow.RecordBatch, error) {
 	rows := int(decoded.NumRows())
-	fields, arrays := decoded.Schema().Fields(), slices.Clone(decoded.Columns())
+	dated, err := columns.Conform(s.mem, schema.Arrow(s.dated), decoded, 0, rows)
+	if err != nil {
+		return nil, err
+	}
+	defer dated.Release()
+	withPeriods := columns.WithPeriods(s.mem, decoded, dated, s.derived)
+	defer withPeriods.Release()
+	fields, arrays := withPeriods.Schema().Fields(), slices.Clone(withPeriods.Columns())
 	for _, p := range s.Partitions {
 		if value := s.Values[p.Name]; value != nil && !s.Has(p.Name) {
 			constant := columns.Constant(s.mem, p.Type, *value, rows)

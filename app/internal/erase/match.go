@@ -14,6 +14,7 @@ import (
 	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/filter"
+	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
 
@@ -154,6 +155,16 @@ func notesOf(batch arrow.RecordBatch) *notes {
 		}
 	}
 	return n
+}
+
+// shareWith gives each period the text of the column that it is worked out from.
+func (n *notes) shareWith(periods []partition.Period) {
+	for _, period := range periods {
+		if i := slices.Index(n.names, period.Of); i >= 0 {
+			n.names = append(n.names, period.Column().Name)
+			n.texts = append(n.texts, n.texts[i])
+		}
+	}
 }
 
 // Row returns the texts that one row has.

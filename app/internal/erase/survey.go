@@ -28,6 +28,14 @@ type shape struct {
 	unread map[ports.Location]error
 }
 
+func (s *shape) addPeriods(periods []partition.Period) {
+	for _, period := range periods {
+		if !slices.Contains(s.periods, period) {
+			s.periods = append(s.periods, period)
+		}
+	}
+}
+
 // Survey reads every footer, so that what would be refused is refused before anything changes.
 // It returns the datasets that may have the tested columns, and those columns' names.
 func (e *Eraser) Survey(ctx context.Context, all []*lake.Dataset) (chosen []*lake.Dataset, tested []string, err error) {
@@ -83,6 +91,7 @@ func (e *Eraser) shapeOf(ctx context.Context, d *lake.Dataset) (*shape, error) {
 	if d.Table != nil {
 		s.columns = d.Logged.Table.Columns
 		s.partitions = d.Logged.Partitions
+		s.addPeriods(d.Logged.Table.Periods)
 		if err := e.allowTable(ctx, d); err != nil {
 			return nil, err
 		}
@@ -100,9 +109,7 @@ func (e *Eraser) shapeOf(ctx context.Context, d *lake.Dataset) (*shape, error) {
 			s.columns = widened(s.columns, withTimestamps(File{File: f.File}).Footer.Columns)
 			s.isLoaded = s.isLoaded || !access.IsQuarantine(f.Footer.Columns)
 			recorded = withMissing(recorded, f.Label.PartitionColumns())
-			if len(f.Label.Periods) > 0 {
-				s.periods = f.Label.Periods
-			}
+			s.addPeriods(f.Label.Periods)
 		}
 	}
 	if d.Table != nil || s.columns == nil {

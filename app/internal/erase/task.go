@@ -107,6 +107,10 @@ func (e *Eraser) Suppressions(datasets []*lake.Dataset) (lists []Suppression, er
 		if err != nil {
 			return nil, err
 		}
+		if period, isPeriod := partition.PeriodNamed(s.periods, column[0]); isPeriod {
+			return nil, invalid("%q is worked out from %q, and no source has it, so its values cannot be suppressed; "+
+				"suppress those of a column of the contract", column[0], period.Of)
+		}
 		lists = append(lists, Suppression{d.Root, column, texts})
 	}
 	if lists == nil && !isAnyUnread {
@@ -154,7 +158,7 @@ func (e *Eraser) Revise(
 
 func (e *Eraser) searchable(d *lake.Dataset, f *lake.File, opened *datafile.File) File {
 	s := e.shapes[d.Root]
-	file := File{File: opened, Keys: e.Keys, Dataset: s.columns, InTable: d.Table != nil}
+	file := File{File: opened, Keys: e.Keys, Dataset: s.columns, Periods: s.periods, InTable: d.Table != nil}
 	if f.Role == lake.Live {
 		file.Partitions = s.partitions
 		file.Values = f.Values

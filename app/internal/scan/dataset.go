@@ -80,6 +80,9 @@ func surveyFiles(ctx context.Context, all *snapshot.Snapshot, chosen []*snapshot
 	if o.table != nil {
 		d.partitions = o.table.partitions
 		d.survey.Declare(o.table.columns)
+		for _, period := range all.Table.Periods { // it may have no file to say so
+			d.leaveOutPeriod(period.Column().Name)
+		}
 	}
 	room := budgetsOf(o.Options).footers
 	for f, err := range parallel.Ahead(ctx, o.Objects.MaxRequests(), parallel.Each(chosen), o.open) {
@@ -104,7 +107,11 @@ func (d *dataset) add(f *openFile) *surveyedFile {
 	if len(f.protection.Partitions) < len(d.partitions) {
 		d.shadowed = true
 	}
-	d.leaveOutPeriods(f)
+	for _, period := range f.Label.Periods {
+		if name := period.Column().Name; !f.Has(name) {
+			d.leaveOutPeriod(name)
+		}
+	}
 	if id := f.FooterKeyID(); !slices.Contains(d.footerKeys, id) {
 		d.footerKeys = append(d.footerKeys, id)
 	}
@@ -117,17 +124,11 @@ func (d *dataset) add(f *openFile) *surveyedFile {
 	return surveyed
 }
 
-// leaveOutPeriods lets a job's dataset pass for its contract, which has placed and not placed_day.
-func (d *dataset) leaveOutPeriods(f *openFile) {
-	if d.SourceOf == nil {
-		return
-	}
-	for _, period := range f.Label.Periods {
-		name := period.Column().Name
-		isWanted := slices.ContainsFunc(d.SourceOf.Columns, func(c contract.Column) bool { return c.Name == name })
-		if !isWanted && !f.Has(name) {
-			d.survey.LeaveOut(name)
-		}
+// leaveOutPeriod lets a job's dataset pass for its contract, which has placed and not placed_day.
+func (d *dataset) leaveOutPeriod(name string) {
+	isNamed := func(c contract.Column) bool { return c.Name == name }
+	if d.SourceOf != nil && !slices.ContainsFunc(d.SourceOf.Columns, isNamed) {
+		d.survey.LeaveOut(name)
 	}
 }
 

@@ -21,6 +21,8 @@ type Table struct {
 	Version int64
 	// Columns are the schema, with the partitions in their places.
 	Columns []contract.Column
+	// Periods are the partitions that are worked out from other columns.
+	Periods []partition.Period
 }
 
 // ofDeltaTable returns nil if there is no table at root.
@@ -43,7 +45,8 @@ func OfState(root ports.Location, state *delta.State) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{Root: root, Table: &Table{Version: state.Version, Columns: columns}}
+	table := &Table{Version: state.Version, Columns: columns, Periods: state.Metadata.Periods()}
+	s := &Snapshot{Root: root, Table: table}
 	for _, name := range state.Metadata.PartitionColumns {
 		i := slices.IndexFunc(columns, func(c contract.Column) bool { return strings.EqualFold(c.Name, name) })
 		if i < 0 || columns[i].Type.Kind.IsNested() {

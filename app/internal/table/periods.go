@@ -10,16 +10,6 @@ import (
 	"github.com/holonomy-go/holonomy/domain/partition"
 )
 
-// periodsKey is the table property that lists, as JSON, the partitions that are worked out from other
-// columns. Other engines see them as ordinary columns.
-const periodsKey = "holonomy.periods"
-
-func periodsIn(head delta.Head) (periods []partition.Period) {
-	// If the list is damaged, a write that does not name its partitions is refused for lacking their columns.
-	_ = json.Unmarshal([]byte(head.Metadata.Configuration[periodsKey]), &periods)
-	return periods
-}
-
 // withPeriods leaves a head as it is if there are none.
 func withPeriods(head delta.Head, periods []partition.Period) delta.Head {
 	if len(periods) == 0 {
@@ -28,14 +18,14 @@ func withPeriods(head delta.Head, periods []partition.Period) delta.Head {
 	text, _ := json.Marshal(periods) // strings always encode
 	properties := map[string]string{}
 	maps.Copy(properties, head.Metadata.Configuration)
-	properties[periodsKey] = string(text)
+	properties[delta.PeriodsKey] = string(text)
 	head.Metadata.Configuration = properties
 	return head
 }
 
 // PartitionBy returns the table's partitions as a job names them, with day(placed) for placed_day.
 func (t *Table) PartitionBy() []string {
-	periods := periodsIn(t.State.Head)
+	periods := t.State.Metadata.Periods()
 	names := slices.Clone(t.State.Metadata.PartitionColumns)
 	for i, name := range names {
 		if period, isPeriod := partition.PeriodNamed(periods, name); isPeriod {
