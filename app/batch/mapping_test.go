@@ -59,6 +59,20 @@ func TestHiveSources(t *testing.T) {
 		`{"id":6,"k":null} {"id":7,"k":"own"} {"id":8,"k":"r"}`, "out", "id", "k")
 }
 
+func TestADirectoryDoesNotHideAColumnInAnotherLetterCase(t *testing.T) {
+	s := newSite(t)
+	s.job.Source, s.job.ExtraColumns = "in", "ignore"
+	s.landText("../upper.csv", "id,K\n1,own\n")
+	upper := must(contract.Parse([]byte(`{"name": "c",
+		"columns": [{"name": "id", "type": "int64"}, {"name": "K", "type": "string"}]}`)))
+	from := app.Source{URI: s.path("upper.csv")}
+	must(s.engine.WriteFrom(t.Context(), from, s.path("in/k=dir/a.parquet"), app.WriteOptions{Contract: upper}))
+	s.runs("failed 0+0;")
+	s.job.Rename = map[string]string{"K": "k"}
+	s.runs("loaded 1+0;")
+	s.shows(`{"id":1,"k":"own"}`, "out", "id", "k")
+}
+
 func TestHiveSourcesWithNoHeader(t *testing.T) {
 	s := newSite(t)
 	s.job.NoHeader = true

@@ -149,7 +149,7 @@ func (s *Step) addDirectoryColumns(rows arrow.RecordBatch) (arrow.RecordBatch, e
 	arrays := slices.Clone(rows.Columns())
 	for i := range s.directories {
 		d := &s.directories[i]
-		at := slices.IndexFunc(fields, func(f arrow.Field) bool { return f.Name == d.Name })
+		at := slices.IndexFunc(fields, func(f arrow.Field) bool { return s.standsFor(f.Name, d.Name) })
 		if at >= 0 && !d.isUnused {
 			continue
 		}
@@ -167,6 +167,11 @@ func (s *Step) addDirectoryColumns(rows arrow.RecordBatch) (arrow.RecordBatch, e
 		arrays[at] = values
 	}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows.NumRows()), nil
+}
+
+// standsFor allows for another spelling. The checks refuse that, where a directory's value would hide the file's own.
+func (s *Step) standsFor(name, wanted string) bool {
+	return name == wanted || (s.wanted[name] == nil && contract.Fold(name) == contract.Fold(wanted))
 }
 
 func (s *Step) valuesOf(d *directoryColumn, rows int) (arrow.Array, error) {
