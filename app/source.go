@@ -41,7 +41,8 @@ type Source struct {
 	// if the file quotes every cell, and else "string".
 	QuotedEmpty string
 	// UnquotedEmpty says the same of an empty cell with no quotes. The default is
-	// "string" where escapes show that null is \N, and else "null".
+	// "string" where escapes show that null is \N, and else "null". Given either, a row
+	// of only delimiters is a row, and is not skipped.
 	UnquotedEmpty string
 	// Quote is "none" if quotes are ordinary characters in CSV. Escape is "backslash" for the
 	// escapes that PostgreSQL and MySQL write, or "postgresql" or "mysql" for those of one of them.

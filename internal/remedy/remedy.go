@@ -51,6 +51,7 @@ const (
 	EscapeDatabase  Remedy = "escape_database"
 	EscapeMySQL     Remedy = "escape_mysql"
 	UnquotedEmpty   Remedy = "unquoted_empty"
+	BlankRows       Remedy = "blank_rows"
 	NoHeader        Remedy = "no_header"
 	Epoch           Remedy = "epoch"
 	CenturyStart    Remedy = "century_start"

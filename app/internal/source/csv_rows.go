@@ -57,6 +57,8 @@ func (t *table) csvRow(h *header, text []byte) (size int, breaks int64) {
 		if column, found := h.strayQuote(r, &t.conventions); found && t.doubts.strayQuote.column == "" {
 			t.doubts.strayQuote = place{line: t.line, breaks: r.breaks, column: column}
 		}
+	} else if t.doubts.blankRow == 0 && h.mayBeNulls(r) {
+		t.doubts.blankRow = t.line + 1
 	}
 	return r.size, r.breaks
 }

@@ -19,6 +19,8 @@ type dialect struct {
 	spacing    spacing
 	style      style
 	noHeader   bool
+	// keepsBlankRows is set if an option has said what an empty cell means, and so what a row of them does.
+	keepsBlankRows bool
 	// supplied and inPath are as in [Options].
 	supplied, inPath []string
 }
@@ -98,6 +100,7 @@ func (d *dialect) adoptUnquotedEmpty(option string) error {
 		err := ports.Errorf(ports.ErrInvalid, "an unquoted empty cell cannot mean %q; give null or string", option)
 		return remedy.With(err, remedy.UnquotedEmpty)
 	}
+	d.keepsBlankRows = option != "" || d.emptyIsText
 	return nil
 }
 
@@ -108,7 +111,7 @@ func (d *dialect) adopt(h *header, in *input) (err error) {
 	if h.spacing = d.spacing; h.delimiter == ';' {
 		d.cells.Semicolons()
 	}
-	h.blankIsNull = h.blankIsNull || d.emptyIsText
+	h.blankIsNull = h.blankIsNull || d.keepsBlankRows
 	d.withholdsRows = slices.Contains(h.targets, ignored) || d.mapping.ignoresExtra
 	if d.quotedEmpty.guessed {
 		d.quotedEmpty, err = guessQuotedEmpty(in, h, &d.conventions)

@@ -137,12 +137,15 @@ func TestPostgresArrays(t *testing.T) {
 			text: "s;n\n" + `{a, b c ,NULL,"NULL","","x\"\\,{"};{{1.234,null},{NaN,"2"}}` + "\n{};{}\n", opts: opts,
 			rows: list(`["a","b c",null,"NULL","","x\"\\,{"] [[1.234,null],["NaN",2]]`, "[] []"),
 		},
+		"bounds": {
+			text: "s;n\n[0:1]={a,b};[-1:-1][2:3]={{1,2}}\n", opts: opts, rows: list(`["a","b"] [[1,2]]`),
+		},
 		"a bad item": {
 			text: "s;n\n{a};{{SECRET}}\n", opts: opts,
 			rows: list(`["a"] [[null]]`), faults: list("2 n.element.element value: is not a number"),
 		},
 	}
-	for _, bad := range list(`{SECRET`, `{a,}`, `{,}`, `{"a}`, `{"a":1}`, `{a}b`, `{{a}}`, `{a"b}`) {
+	for _, bad := range list(`{SECRET`, `{a,}`, `{,}`, `{"a}`, `{"a":1}`, `{a}b`, `{{a}}`, `{a"b}`, `[0:]={a}`) {
 		readings[bad] = reading{
 			text: "s;n\n" + bad + ";{}\n{b};{}\n", opts: opts,
 			rows: list("null []", `["b"] []`), faults: list("2 s value: is "),

@@ -12,7 +12,6 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/contract"
-	"github.com/holonomy-go/holonomy/domain/scalar"
 	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -261,13 +260,6 @@ func (h *header) accept(c *contract.Contract) {
 			h.targets[i], _ = slices.BinarySearch(order, target)
 		}
 	}
-}
-
-func blankIsNull(columns []contract.Column) bool {
-	return !slices.ContainsFunc(columns, func(c contract.Column) bool {
-		// In a column of any other type, "" is a null that does not look blank.
-		return c.Required || len(columns) > 1 && c.Type.Kind != scalar.String && c.Type.Kind != scalar.Binary
-	})
 }
 
 // dataAbove makes sure that what is skipped as a title could not be a row.

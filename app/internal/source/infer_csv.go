@@ -72,7 +72,11 @@ func (s *survey) csv(f Format) ([]contract.Column, error) {
 	if warning := h.extras.warning(); warning != nil {
 		s.warn("%w", warning)
 	}
-	if c.blankLine > 0 && !s.emptyIsText && blankIsNull(h.columns) {
+	switch {
+	case c.blankLine == 0 || s.keepsBlankRows:
+	case !s.noHeader && !blankIsNull(h.columns):
+		s.warn("%w", blankRowWarning(c.blankLine))
+	case blankIsNull(h.columns):
 		s.warn("blank rows, the first on line %d, are rows of nulls in a file of one column or of only strings; remove them if they are not data", c.blankLine)
 	}
 	if found := h.dataAbove(above, titles); found != nil {

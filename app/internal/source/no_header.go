@@ -127,7 +127,7 @@ func (d *dialect) assumeHeader(in *input, c *contract.Contract) (*header, error)
 	}
 	h.accept(c)
 	// Programs write such files, and not spreadsheets, whose blank rows are no data.
-	h.blankIsNull = !slices.ContainsFunc(h.columns, func(c contract.Column) bool { return c.Required })
+	h.blankIsNull = allOptional(h.columns)
 	return h, nil
 }
 

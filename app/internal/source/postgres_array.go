@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"errors"
+	"regexp"
 
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/scalar"
@@ -12,6 +13,17 @@ var (
 	errArray      = errors.New(`is neither a JSON array nor a PostgreSQL array such as {a,"b c"}`)
 	errArrayDepth = errors.New("is an array with more dimensions than the contract has lists")
 )
+
+// arrayBounds is what PostgreSQL writes before an array whose subscripts do not start at 1.
+var arrayBounds = regexp.MustCompile(`^(?:\[-?\d+:-?\d+\])+=`)
+
+// asPostgresArray returns a text from its opening brace on, if it starts as such an array does.
+func asPostgresArray(text []byte) (array []byte, ok bool) {
+	if bytes.HasSuffix(text, []byte("}")) { // which spares JSON's arrays the search
+		text = text[len(arrayBounds.Find(text)):]
+	}
+	return text, bytes.HasPrefix(text, []byte("{"))
+}
 
 // postgresArray adds a list that is written as {a,"b c",NULL}, or returns why it added nothing.
 func (t *table) postgresArray(c *column, text []byte) error {

@@ -101,7 +101,8 @@ type Options struct {
 	// file that quotes every cell, with a warning, and "string" in any other.
 	QuotedEmpty string
 	// UnquotedEmpty says the same of an empty cell with no quotes. The default is
-	// "string" where escapes show that null is \N, and else "null".
+	// "string" where escapes show that null is \N, and else "null". Given either, a row
+	// of only delimiters is a row, and is not skipped.
 	UnquotedEmpty string
 	// Quote is "none" if quotes are ordinary characters. The default is "double".
 	Quote string

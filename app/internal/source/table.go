@@ -61,6 +61,8 @@ type place struct {
 type doubts struct {
 	quotedEmpty, strayQuote place
 	extras                  extras
+	// blankRow counts from 1, so that 0 is nowhere.
+	blankRow int64
 }
 
 // A table is a batch in the making. One goroutine uses it at a time.
@@ -260,8 +262,8 @@ func (t *table) convert(c *column, text []byte, syntax cell.Syntax) (err error) 
 		}
 		return err
 	case scalar.List, scalar.Struct, scalar.Map:
-		if c.Kind == scalar.List && bytes.HasPrefix(text, []byte("{")) {
-			return t.postgresArray(c, text)
+		if array, ok := asPostgresArray(text); ok && c.Kind == scalar.List {
+			return t.postgresArray(c, array)
 		}
 		return t.embeddedJSON(c, text)
 	case scalar.Null:

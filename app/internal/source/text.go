@@ -274,6 +274,10 @@ func (t *textReader) warnOnce(found doubts) {
 		t.warned.strayQuote = at
 		t.warn(strayQuoteWarning(t.line+at.line, at.breaks, at.column))
 	}
+	if found.blankRow > 0 && t.warned.blankRow == 0 {
+		t.warned.blankRow = found.blankRow
+		t.warn(blankRowWarning(t.line + found.blankRow - 1))
+	}
 }
 
 // warnOfExtras waits for the end of the file, since any row of JSON may bring a new key.

@@ -73,6 +73,7 @@ var wordings = map[remedy.Remedy]wording{
 	remedy.EscapeDatabase:  option("escape", "say {} postgresql or mysql"),
 	remedy.EscapeMySQL:     option("escape", "if MySQL wrote its bytes as they are, say {} mysql"),
 	remedy.UnquotedEmpty:   option("unquoted-empty", "say {} null or string"),
+	remedy.BlankRows:       option("unquoted-empty", "if they are rows of nulls, say {} null"),
 	remedy.Epoch:           option("epoch", "if it counts from 1970, say {} s, ms, us or ns"),
 	remedy.CenturyStart:    option("century-start", "say {} with the earliest year that it can be, such as 1950"),
 	remedy.DateFormatYear:  option("date-format", "say {} DMY, MDY or YMD"),

@@ -38,6 +38,7 @@ INSERT INTO t (id, note, tags, last) VALUES
 	(5, '\N', ARRAY['NULL', NULL, '', ' a ', '\N'], '\.'),
 	(6, '"Big" day', ARRAY['é'], E'\n\\.\n'),
 	(7, ' spaced ', NULL, 'C:\dir\');
+INSERT INTO t (id, tags, grid) VALUES (8, '[0:1]={a,b}', '[-1:-1][2:3]={{1,2}}'), (NULL, NULL, NULL);
 `
 
 // rows leaves out the nulls.
@@ -53,6 +54,8 @@ const rows = `
 {"id": 5, "note": "\\N", "tags": ["NULL", null, "", " a ", "\\N"], "last": "\\."}
 {"id": 6, "note": "\"Big\" day", "tags": ["é"], "last": "\n\\.\n"}
 {"id": 7, "note": " spaced ", "last": "C:\\dir\\"}
+{"id": 8, "tags": ["a", "b"], "grid": [[1, 2]]}
+{}
 `
 
 func decodeRows(t *testing.T, text []byte) (all []map[string]any) {
@@ -91,8 +94,8 @@ func TestWhatCopyWritesLoadsExactly(t *testing.T) {
 		{"FORMAT text, HEADER", slices.Concat(text, []string{"--null", `\N`})},
 		{"FORMAT text, DELIMITER ',', NULL 'nil'", slices.Concat(text, []string{"--no-header", "--null", "nil"})},
 		{"FORMAT csv", slices.Concat(csv, []string{"--no-header"})},
-		{"FORMAT csv, HEADER", csv},
-		{"FORMAT csv, HEADER, FORCE_QUOTE *", csv},
+		{"FORMAT csv, HEADER", slices.Concat(csv, []string{"--unquoted-empty", "null"})},
+		{"FORMAT csv, HEADER, FORCE_QUOTE *", slices.Concat(csv, []string{"--unquoted-empty", "null"})},
 		{
 			`FORMAT csv, HEADER, DELIMITER E'\t', NULL '\N'`,
 			slices.Concat(csv, []string{"--null", `\N`, "--unquoted-empty", "string"}),
