@@ -45,7 +45,8 @@ type Source struct {
 	// of only delimiters is a row, and is not skipped.
 	UnquotedEmpty string
 	// Quote is "none" if quotes are ordinary characters in CSV. Escape is "backslash" for the
-	// escapes that PostgreSQL and MySQL write, or "postgresql" or "mysql" for those of one of them.
+	// escapes that PostgreSQL and MySQL write, or "postgresql" or "mysql" for those of one of them,
+	// or "spark" for Spark's, which are only in quotes.
 	Quote, Escape string
 	// NoHeader means that the cells of CSV are the contract's columns, in order.
 	NoHeader bool

@@ -39,7 +39,7 @@ func sourceFlags(flags *pflag.FlagSet, src *app.Source) {
 func exportFlags(flags *pflag.FlagSet, src *app.Source) {
 	flags.StringVar(&src.Quote, "quote", "", "the `KIND` of quotes round CSV cells: double or none (default: double)")
 	flags.StringVar(&src.Escape, "escape", "",
-		"the `KIND` of escapes in CSV cells: backslash, postgresql, mysql or none (default: none)")
+		"the `KIND` of escapes in CSV cells: backslash, postgresql, mysql, spark or none (default: none)")
 	flags.StringVar(&src.UnquotedEmpty, "unquoted-empty", "",
 		"the `MEANING` of an empty CSV cell: null or string (default: null, unless escapes make \\N the null)")
 	flags.BoolVar(&src.NoHeader, "no-header", false, "the file has no header: its columns are the contract's, in order")

@@ -50,6 +50,8 @@ const (
 	EscapeBackslash Remedy = "escape_backslash"
 	EscapeDatabase  Remedy = "escape_database"
 	EscapeMySQL     Remedy = "escape_mysql"
+	EscapeSpark     Remedy = "escape_spark"
+	DatabaseText    Remedy = "database_text"
 	UnquotedEmpty   Remedy = "unquoted_empty"
 	BlankRows       Remedy = "blank_rows"
 	NoHeader        Remedy = "no_header"

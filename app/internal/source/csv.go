@@ -90,7 +90,7 @@ func (r *csvRow) value(c csvCell, scratch *[]byte) []byte {
 }
 
 func (r *csvRow) unescape(c csvCell, scratch *[]byte) []byte {
-	*scratch = r.marks.escaping.appendUnescaped((*scratch)[:0], r.text[c.start:c.end], c.quoted)
+	*scratch = r.marks.appendUnescaped((*scratch)[:0], r.text[c.start:c.end], c.quoted)
 	return *scratch
 }
 

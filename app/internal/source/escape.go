@@ -18,6 +18,9 @@ const lastBackslash = "ends in a backslash that escapes nothing, so the file may
 var errUnsureEscape = remedy.New(`has \0 before a digit, which PostgreSQL and MySQL read differently; `+
 	"give postgresql or mysql as the escape", remedy.EscapeDatabase)
 
+// errEscapedNull offers the escapes first: with only a null text, the file's other escapes would stay in its strings.
+var errEscapedNull = remedy.With(errLooksNull, remedy.DatabaseText)
+
 // splitStyled is split for a file with escapes, or with no quotes.
 func (r *csvRow) splitStyled(text []byte, limit int) {
 	r.cells, r.count = r.cells[:0], 0
@@ -63,7 +66,7 @@ func (r *csvRow) styledQuotedCell(text []byte, open int) (c csvCell, next int) {
 	c = csvCell{start: int32(open + 1), quoted: true}
 	for i := open + 1; i < len(text); {
 		switch b := text[i]; {
-		case b == '\\':
+		case b == '\\' && r.marks.escapesInQuotes(text[i+1:]):
 			i = r.skipEscape(text, i, &c)
 		case b != '"':
 			i = r.skipCharacter(text, i)
@@ -80,6 +83,14 @@ func (r *csvRow) styledQuotedCell(text []byte, open int) (c csvCell, next int) {
 	}
 	c.end, r.broken = int32(len(text)), neverClosed
 	return c, len(text)
+}
+
+// escapesInQuotes reports whether a backslash in a quoted cell escapes the start of the text after it.
+func (s style) escapesInQuotes(after []byte) bool {
+	if s.sparkEscapes {
+		return len(after) > 0 && (after[0] == '"' || after[0] == '\\')
+	}
+	return s.escaping != noEscapes
 }
 
 // skipEscape passes over the backslash at i and the character after it.
@@ -105,15 +116,15 @@ func (r *csvRow) skipCharacter(text []byte, i int) int {
 }
 
 // appendUnescaped appends the value of a cell that has backslashes or doubled quotes.
-func (e escaping) appendUnescaped(out, text []byte, quoted bool) []byte {
+func (s style) appendUnescaped(out, text []byte, quoted bool) []byte {
 	for i := 0; i < len(text); i++ {
 		b := text[i]
 		switch {
 		case b == '"' && quoted:
 			i++
-		case b == '\\' && e != noEscapes && i+1 < len(text):
+		case b == '\\' && i+1 < len(text) && s.escapesInQuotes(text[i+1:]):
 			var size int
-			b, size = e.decode(text[i+1:])
+			b, size = s.escaping.decode(text[i+1:])
 			i += size
 		}
 		out = append(out, b)

@@ -93,6 +93,35 @@ func TestBackslashEscapes(t *testing.T) {
 	})
 }
 
+func TestSparkEscapesOnlyInQuotes(t *testing.T) {
+	const text = `id,name
+1,C:\new\
+2,"say \"hi\""
+3,"a,C:\\new\\"
+4,\N
+5,""
+6,
+`
+	check(t, CSV, people(t), map[string]reading{
+		"as Spark writes": {
+			text: text, opts: Options{Escape: "spark"},
+			rows: list(`1 "C:\\new\\"`, `2 "say \"hi\""`, `3 "a,C:\\new\\"`, `4 "\\N"`, `5 ""`, "6 null"),
+		},
+		"another backslash": {text: "id,name\n1,\"\\n\\\"\"\n", opts: Options{Escape: "spark"}, rows: list(`1 "\\n\""`)},
+	})
+	got, _ := read(t, text, CSV, people(t), Options{})
+	if !strings.Contains(got.Faults[0], string(remedy.EscapeSpark)) {
+		t.Errorf("with no option: %q", got.Faults)
+	}
+}
+
+func TestAnEscapedNullNamesTheEscapes(t *testing.T) {
+	got, _ := read(t, "id\tname\n\\N\ta\\nb\n", TSV, people(t), Options{})
+	if !strings.HasSuffix(got.Faults[0], "<database_text null_word>") {
+		t.Errorf("got %q", got.Faults)
+	}
+}
+
 // FuzzEscapes writes two values as each database does, and reads them back.
 func FuzzEscapes(f *testing.F) {
 	f.Add("a\r\n\t\"b\\", `\N`)

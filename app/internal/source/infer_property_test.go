@@ -24,7 +24,7 @@ var (
 	someOptions = []Options{
 		{}, {}, {DecimalMark: ","}, {DecimalMark: ".", DateFormat: "MDY"},
 		{NullTexts: list("NA", "0"), DateFormat: "DMY"}, {Delimiter: ", "},
-		{Quote: "none"}, {UnquotedEmpty: "string"}, {Escape: "backslash"},
+		{Quote: "none"}, {UnquotedEmpty: "string"}, {Escape: "backslash"}, {Escape: "spark"},
 		{Escape: "mysql", Quote: "none", NullTexts: list("NA")},
 		{NoHeader: true}, {NoHeader: true, Escape: "postgresql", Names: Names{Ignore: list("#2"), Extra: "ignore"}},
 		{Epoch: "ms", CenturyStart: 1950}, {Names: Names{Extra: "ignore"}},

@@ -108,6 +108,7 @@ type Options struct {
 	Quote string
 	// Escape is "backslash" for the escapes that PostgreSQL and MySQL write, or
 	// "postgresql" or "mysql" for those of one of them. \N is then null.
+	// With "spark", a backslash escapes only a quote or a backslash, and only in quotes.
 	Escape string
 	// NoHeader means that the cells are the contract's columns, in order.
 	NoHeader bool

@@ -24,6 +24,8 @@ const (
 type style struct {
 	noQuotes bool
 	escaping escaping
+	// sparkEscapes is set if a backslash escapes only in quotes, and there only a quote or a backslash.
+	sparkEscapes bool
 	// crIsText is set if only LF ends a line. MySQL does not escape CR in such a file.
 	crIsText bool
 }
@@ -51,8 +53,10 @@ func styleNamed(quote, escape string) (s style, err error) {
 		s.escaping = postgresEscapes
 	case "mysql":
 		s.escaping = mysqlEscapes
+	case "spark":
+		s.sparkEscapes = true
 	default:
-		err := ports.Errorf(ports.ErrInvalid, "unknown escape %q; give backslash, postgresql, mysql or none", escape)
+		err := ports.Errorf(ports.ErrInvalid, "unknown escape %q; give backslash, postgresql, mysql, spark or none", escape)
 		return s, remedy.With(err, remedy.Escape)
 	}
 	return s, nil
@@ -61,7 +65,7 @@ func styleNamed(quote, escape string) (s style, err error) {
 // wholeRows returns the length of the rows that are sure to be complete.
 func (m marks) wholeRows(text []byte) int {
 	switch {
-	case m.escaping != noEscapes:
+	case m.escaping != noEscapes, m.sparkEscapes:
 		return m.wholeEscapedRows(text)
 	case m.noQuotes:
 		return wholeLines(text)
@@ -112,9 +116,11 @@ func (m marks) explain(r *csvRow, broken string) error {
 	if broken == neverClosed || broken == textAfterQuote {
 		err = remedy.With(err, remedy.QuoteNone)
 	}
-	hasEscape := bytes.Contains(r.text, []byte(`\"`)) || bytes.Contains(r.text, []byte{'\\', m.delimiter}) ||
-		bytes.HasSuffix(r.text, []byte(`\`))
-	if hasEscape && m.escaping == noEscapes {
+	switch {
+	case m.escaping != noEscapes, m.sparkEscapes:
+	case bytes.Contains(r.text, []byte(`\"`)):
+		err = remedy.With(err, remedy.EscapeSpark, remedy.EscapeBackslash)
+	case bytes.Contains(r.text, []byte{'\\', m.delimiter}), bytes.HasSuffix(r.text, []byte(`\`)):
 		err = remedy.With(err, remedy.EscapeBackslash)
 	}
 	return err

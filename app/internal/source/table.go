@@ -217,7 +217,9 @@ func (t *table) add(c *column, text []byte, syntax cell.Syntax) {
 	if err == nil {
 		return
 	}
-	if syntax == cell.Local && cell.LooksNull(text) {
+	if syntax == cell.Local && t.escaping == noEscapes && string(text) == escapedNull {
+		err = errEscapedNull
+	} else if syntax == cell.Local && cell.LooksNull(text) {
 		err = errLooksNull
 	} else if c.Kind != scalar.String && !errors.Is(err, errRawBytes) && !utf8.Valid(text) {
 		err = whyNotUTF8(text)
