@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"fmt"
 	"strconv"
 
 	"github.com/holonomy-go/holonomy/internal/remedy"
@@ -20,6 +21,12 @@ var errUnsureEscape = remedy.New(`has \0 before a digit, which PostgreSQL and My
 
 // errEscapedNull offers the escapes first: with only a null text, the file's other escapes would stay in its strings.
 var errEscapedNull = remedy.With(errLooksNull, remedy.DatabaseText)
+
+func escapedNullWarning(line int64) error {
+	doubt := fmt.Errorf("line %d has a null as databases write it among backslash escapes, which are not being read; "+
+		"if the file has them, give the escape", line)
+	return remedy.With(doubt, remedy.DatabaseText)
+}
 
 // splitStyled is split for a file with escapes, or with no quotes.
 func (r *csvRow) splitStyled(text []byte, limit int) {

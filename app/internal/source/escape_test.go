@@ -116,7 +116,11 @@ func TestSparkEscapesOnlyInQuotes(t *testing.T) {
 }
 
 func TestAnEscapedNullNamesTheEscapes(t *testing.T) {
-	got, _ := read(t, "id\tname\n\\N\ta\\nb\n", TSV, people(t), Options{})
+	const text = "id\tname\n\\N\ta\\nb\n"
+	if _, said := inferred(t, text, TSV, Options{}); !strings.Contains(said, string(remedy.DatabaseText)) {
+		t.Errorf("a draft says %q", said)
+	}
+	got, _ := read(t, text, TSV, people(t), Options{})
 	if !strings.HasSuffix(got.Faults[0], "<database_text null_word>") {
 		t.Errorf("got %q", got.Faults)
 	}

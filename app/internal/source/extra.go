@@ -11,6 +11,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/source/cell"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/ports"
 )
 
 // extras describes the columns that were left out for not being in the contract. It holds no data.
@@ -97,6 +98,18 @@ func (h *header) standsOut(c *contract.Contract) bool {
 	}
 	return isTelling
 }
+
+// A keyUse says what became of the top-level keys of JSON.
+type keyUse struct{ anyKept, anyLeftOut bool }
+
+func (u *keyUse) merge(other keyUse) {
+	u.anyKept = u.anyKept || other.anyKept
+	u.anyLeftOut = u.anyLeftOut || other.anyLeftOut
+}
+
+// errNoKeyLeft keeps a file that wraps its rows, or the wrong file, from being written as rows of nulls.
+var errNoKeyLeft = ports.Errorf(ports.ErrInvalid, "every key of the file is ignored, or is not in the contract; "+
+	"rename those that belong in it or, if the rows are inside an object, save them as one array or as JSON Lines")
 
 // maxKnownKeys bounds what a table remembers of a file whose keys are data.
 const maxKnownKeys = 2 * contract.MaxColumns

@@ -56,7 +56,11 @@ func (h *header) violations(c *contract.Contract) (found []contract.Violation) {
 			"line %d is the nearest to a header, but has names that are not in the contract (%d in all, at cell %s); "+
 				"they are not shown in case they are data",
 			h.firstLine, len(withheld), strings.Join(withheld[:min(len(withheld), 5)], ", "))
-		found = append(found, contract.Violation{Rule: contract.RuleUnexpectedColumn, Detail: detail, Remedies: extra})
+		v := contract.Violation{Rule: contract.RuleUnexpectedColumn, Detail: detail, Remedies: extra}
+		if !evident(h.matched, h.named, len(c.Columns)) { // a value may happen to spell a name
+			v.Remedies = extra.Union(remedy.Set(remedy.NoHeader))
+		}
+		found = append(found, v)
 	}
 	for i, column := range c.Columns {
 		if column.Required && !present[i] {

@@ -23,6 +23,7 @@ type csvSurvey struct {
 	// quotedEmptyLines has, for each column, the first line with "" or a quoted null text.
 	quotedEmptyLines []int64
 	hasStrayQuote    bool
+	hasEscapedNull   bool
 	// blankLine is the first blank row that would be a row of nulls if all columns were strings.
 	blankLine int64
 	// fits and misfits count the rows that have the header's shape, and those that do not.
@@ -176,6 +177,10 @@ func (c *csvSurvey) observeCell(i int, at csvCell) error {
 	}
 	if at.quoted && c.quotedEmptyLines[target] == 0 && c.spellsNull(text) {
 		c.quotedEmptyLines[target] = line
+	}
+	if !hasEscapes && !c.hasEscapedNull && string(value) == escapedNull && !c.isNullText(value) {
+		c.hasEscapedNull = true
+		c.warn("%w", escapedNullWarning(line))
 	}
 	written := value
 	if hasEscapes {

@@ -136,7 +136,7 @@ func TestInferredHeaders(t *testing.T) {
 	checkInferences(t, CSV, []inference{
 		{text: "\ufeffid,name\r\n1,x\r\n", columns: both},
 		{text: "sep=;\nid;name\n1;x,y\n", columns: both},
-		{text: "\n\n id \t name\n\n1\tx\n\t\n", columns: both},
+		{text: "\n\n id \t name\n\n1\tx\n\t\n", columns: both, says: "first on line 6"},
 		{text: "id,name,,\n1,x,,\n", columns: both},
 		{text: "id,name,,\n1,x\n", columns: both},
 		{text: "id,name\n", columns: "id:string name:string"},

@@ -26,7 +26,12 @@ const (
 var errZeroBytes = remedy.New("has zero bytes as UTF-16 does; give the encoding, for example utf-16le",
 	remedy.EncodingUTF16)
 
-var errExtraKey = remedy.New(unknownKey, remedy.ExtraColumn)
+var (
+	errExtraKey      = remedy.New(unknownKey, remedy.ExtraColumn)
+	errNumberForDate = remedy.New(mismatch('0'), remedy.Epoch)
+	errNotMidnight   = remedy.New("is not midnight in UTC in the epoch unit that was given, so it is not a date; "+
+		"check that", remedy.Epoch)
+)
 
 func (f *framing) syntax(columns []contract.Column) syntax {
 	row := func(t *table, text []byte) (int, int64) { return t.jsonRow(f, text) }
@@ -97,9 +102,29 @@ func (t *table) value(l *lexer, c *column) {
 	case k == scalar.Boolean, k == scalar.Timestamp && (first == '-' || first-'0' <= 9),
 		first != 't' && first != 'f' && (k.IsInteger() || k.IsFloat() || k == scalar.Decimal || k == scalar.Duration):
 		t.add(c, l.literal(), cell.JSON)
+	case (k == scalar.Date32 || k == scalar.Date64) && (first == '-' || first-'0' <= 9):
+		t.epochDate(c, l.literal())
 	default:
 		l.literal()
 		t.refuse(c, mismatch(first))
+	}
+}
+
+// epochDate adds a date that is a JSON number, as pandas writes one.
+func (t *table) epochDate(c *column, number []byte) {
+	const millisPerDay = 24 * 60 * 60 * 1000
+	millis, err := t.cells.Instant(number, cell.JSON, scalar.Millisecond, nil)
+	switch {
+	case !t.cells.HasEpoch():
+		t.refuseFor(c, errNumberForDate)
+	case err != nil:
+		t.refuseFor(c, err)
+	case millis%millisPerDay != 0:
+		t.refuseFor(c, errNotMidnight)
+	case c.Kind == scalar.Date32:
+		c.addWord(uint64(millis / millisPerDay))
+	default:
+		c.addWord(uint64(millis))
 	}
 }
 
@@ -152,6 +177,7 @@ func (t *table) object(l *lexer, c *column) {
 		}
 		if next == ignored {
 			known++
+			t.doubts.keys.anyLeftOut = true
 			l.skip(0)
 		} else if next < 0 {
 			if len(strangers) <= maxNamedKeys {
@@ -164,6 +190,7 @@ func (t *table) object(l *lexer, c *column) {
 			l.skip(0)
 		} else {
 			known++
+			t.doubts.keys.anyKept = true
 			start, faults := l.at, len(t.faults)
 			t.value(l, field)
 			if len(t.faults) > faults && c == t.root {
@@ -186,6 +213,7 @@ func (t *table) object(l *lexer, c *column) {
 	case c != t.root:
 		t.reportKeys(c, strangers, areNames)
 	case t.mapping.ignoresExtra:
+		t.doubts.keys.anyLeftOut = true
 		t.leaveOutKeys(strangers, areNames)
 	default:
 		t.reportKeys(c, strangers, areNames)

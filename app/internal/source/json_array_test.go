@@ -72,3 +72,30 @@ func FuzzJSONArray(f *testing.F) {
 		}
 	})
 }
+
+func TestJSONWithNoKeyLeftIsRefused(t *testing.T) {
+	extra := Options{Names: Names{Extra: "ignore"}}
+	for text, opts := range map[string]Options{
+		`{"data": [{"id": 1}, {"id": 2}]}`: extra,
+		`[{"id": 1}, {"id": 2}]`:           {Names: Names{Ignore: list("id")}},
+	} {
+		if got, _ := read(t, text, JSONL, people(t), opts); got.Err != errNoKeyLeft.Error() {
+			t.Errorf("%s gives %v", text, got)
+		}
+	}
+	check(t, JSONL, columns(t, "id:int64", "name:string"), map[string]reading{
+		"one such row": {text: `[{"other": 1}, {"id": 2}]`, opts: extra, rows: list("null null", "2 null")},
+		"no keys":      {text: `[{}]`, opts: extra, rows: list("null null")},
+	})
+}
+
+func TestAJSONNumberIsADateOnlyWithAnEpoch(t *testing.T) {
+	const text = `[{"a": 1580428800000, "b": -86400000}, {"a": 1580428800001}]`
+	check(t, JSONL, columns(t, "a:date32", "b:date64"), map[string]reading{
+		"midnight": {
+			text: text, opts: Options{Epoch: "ms"},
+			rows: list("2020-01-31 1969-12-31", "null null"), faults: list("1 a value: is not midnight"),
+		},
+		"no epoch": {text: `{"a": 0}`, rows: list("null null"), faults: list("1 a value: " + spell(errNumberForDate))},
+	})
+}

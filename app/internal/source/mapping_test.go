@@ -199,3 +199,10 @@ func TestDraftsWithAwkwardHeaders(t *testing.T) {
 		{text: `{"id": 1, "x": 2}`, says: "twice", opts: rules("x=id")},
 	})
 }
+
+func TestAValueThatSpellsANameStillOffersNoHeader(t *testing.T) {
+	_, err := read(t, "1,name,x\n2,b,y\n", CSV, columns(t, "id:int64", "name:string", "c:string"), Options{})
+	if !strings.Contains(spell(err), "no_header") {
+		t.Errorf("got %s", spell(err))
+	}
+}

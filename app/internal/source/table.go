@@ -63,6 +63,7 @@ type doubts struct {
 	extras                  extras
 	// blankRow counts from 1, so that 0 is nowhere.
 	blankRow int64
+	keys     keyUse
 }
 
 // A table is a batch in the making. One goroutine uses it at a time.

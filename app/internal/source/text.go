@@ -59,6 +59,7 @@ type textReader struct {
 	warn        func(error)
 	warned      doubts
 	extras      extras
+	keys        keyUse
 
 	line       int64 // on which the next job starts
 	unfinished *job
@@ -229,6 +230,9 @@ func (t *textReader) Next() (Batch, error) {
 			j = <-t.queue
 			<-j.parsed
 		}
+		if errors.Is(j.err, io.EOF) && t.keys.anyLeftOut && !t.keys.anyKept {
+			j.err = errNoKeyLeft
+		}
 		if errors.Is(j.err, io.EOF) {
 			t.warnOfExtras()
 		}
@@ -246,6 +250,7 @@ func (t *textReader) Next() (Batch, error) {
 		}
 		t.warnOnce(j.doubts)
 		t.extras.merge(j.doubts.extras)
+		t.keys.merge(j.doubts.keys)
 		t.line += j.breaks
 		if t.unfinished = j; len(j.rest) == 0 {
 			t.unfinished = nil
