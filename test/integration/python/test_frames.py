@@ -1,5 +1,6 @@
 """pandas frames, and the options between the data and its contract."""
 
+import datetime
 import random
 import uuid
 
@@ -110,3 +111,22 @@ def test_options_in_process_and_through_a_gateway(tmp_path, caplog):
         assert lake.write(frame, "history", **options)["rows"] == 2
         assert lake.read("history", ["id", "pay"], "id > 7").to_pylist() == want
     assert caplog.text.count('left out: ["new"]') == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("timestamp_ns", [pd.Timestamp("2020-01-01 00:00:00.000000001")]),
+        ("duration_ns", [pd.Timedelta(1)]),
+        ("timestamp_ms", [datetime.date(2020, 1, 1), pd.Timestamp("2020-01-01 05:00")]),
+    ],
+)
+def test_objects_keep_their_time(kind, values):
+    frame = pd.DataFrame({"a": pd.Series(values, dtype=object)})
+    holonomy.write(frame, "a.parquet", contract={"name": "t", "columns": [{"name": "a", "type": kind}]})
+    assert holonomy.read("a.parquet")["a"].to_pylist()[-1] == values[-1]
+
+
+def test_numbered_columns_are_renamed_and_ignored():
+    holonomy.write(pd.DataFrame([[1, 2]]), "a.parquet", contract=CONTRACT, rename={0: "id"}, ignore_columns=[1])
+    assert holonomy.read("a.parquet")["id"].to_pylist() == [1]

@@ -4,9 +4,10 @@ A list of pairs may be a map or a list of lists, and only the contract can say w
 No value is converted here: that is left to the server's cast, which refuses any change.
 """
 
+import datetime
 import sys
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -45,7 +46,9 @@ def typed(frame: Any, wanted_types: WantedTypes) -> Any:
     result = frame.copy(deep=False)
     for i, name in enumerate(frame.columns):
         kind, column = wanted.get(str(name)), frame.iloc[:, i]
-        if kind is not None and str(column.dtype) == "object" and _needs_type(kind):
+        if kind is None or str(column.dtype) != "object":
+            continue
+        if _needs_type(kind) or _has_nanoseconds(column, kind) or _mixes_dates(column, kind):
             array = _column(str(name), column.tolist(), kind)
             result.isetitem(i, sys.modules["pandas"].arrays.ArrowExtensionArray(array))
     return result
@@ -59,6 +62,19 @@ def _needs_type(kind: pa.DataType) -> bool:
 
 def _has_unit(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_duration(kind))
+
+
+def _has_nanoseconds(values: Iterable[Any], kind: pa.DataType) -> bool:
+    """PyArrow takes objects for microseconds, and drops the rest. Only in that unit would no cast follow."""
+    if not _has_unit(kind) or kind.unit == "us":
+        return False
+    part = "nanosecond" if pa.types.is_timestamp(kind) else "nanoseconds"
+    return any(getattr(value, part, 0) > 0 for value in values)
+
+
+def _mixes_dates(values: Iterable[Any], kind: pa.DataType) -> bool:
+    """After a date, PyArrow takes every datetime for a date, and drops its time."""
+    return bool(pa.types.is_timestamp(kind)) and any(type(value) is datetime.date for value in values)
 
 
 def _column(name: str, values: list[Any], kind: pa.DataType) -> pa.Array:
@@ -88,7 +104,13 @@ def _array(values: list[Any], kind: pa.DataType, in_record: bool = False) -> pa.
     is_count = in_record and _has_unit(kind) and kind.unit == "ns"
     if all(type(value) is int for value in present) and (is_count or (kind == pa.uint64() and min(present) >= 0)):
         return pa.array(values, kind)
+    if _mixes_dates(present, kind):
+        midnight = datetime.time()
+        values = [datetime.datetime.combine(v, midnight) if type(v) is datetime.date else v for v in values]
     array = pa.array(values, from_pandas=True)
+    if _has_unit(array.type) and _has_nanoseconds(present, kind):
+        finer = pa.timestamp("ns", array.type.tz) if pa.types.is_timestamp(array.type) else pa.duration("ns")
+        return pa.array(values, finer)
     # It gives a list of instants as NumPy's datetime64, which has no zone and counts from 1970 in UTC.
     is_datetime64 = all(isinstance(value, sys.modules["numpy"].datetime64) for value in present)
     if is_datetime64 and pa.types.is_timestamp(kind) and pa.types.is_timestamp(array.type):

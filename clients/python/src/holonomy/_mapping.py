@@ -29,8 +29,9 @@ class ColumnMapping:
     ) -> None:
         if rename is not None and not isinstance(rename, Mapping):
             raise InvalidArgumentError("rename is a dict from the data's names to the contract's")
-        self._rename = dict(rename or {})
-        self._ignored = [ignore_columns] if isinstance(ignore_columns, str) else list(ignore_columns or ())
+        # A frame's columns may be numbered, and Arrow names those by their digits.
+        self._rename = {str(old): new for old, new in (rename or {}).items()}
+        self._ignored = [ignore_columns] if isinstance(ignore_columns, str) else list(map(str, ignore_columns or ()))
         self._extra_columns = extra_columns
         self._cast = cast
         self._types: dict[str, pa.DataType] | None = None
