@@ -56,7 +56,8 @@ func styleNamed(quote, escape string) (s style, err error) {
 	case "spark":
 		s.sparkEscapes = true
 	default:
-		err := ports.Errorf(ports.ErrInvalid, "unknown escape %q; give backslash, postgresql, mysql, spark or none", escape)
+		err := ports.Errorf(ports.ErrInvalid,
+			"unknown escape %q; give backslash, postgresql, mysql, spark or none", escape)
 		return s, remedy.With(err, remedy.Escape)
 	}
 	return s, nil
