@@ -93,6 +93,39 @@ func TestBackslashEscapes(t *testing.T) {
 	})
 }
 
+func TestSparkEscapesOnlyInQuotes(t *testing.T) {
+	const text = `id,name
+1,C:\new\
+2,"say \"hi\""
+3,"a,C:\\new\\"
+4,\N
+5,""
+6,
+`
+	check(t, CSV, people(t), map[string]reading{
+		"as Spark writes": {
+			text: text, opts: Options{Escape: "spark"},
+			rows: list(`1 "C:\\new\\"`, `2 "say \"hi\""`, `3 "a,C:\\new\\"`, `4 "\\N"`, `5 ""`, "6 null"),
+		},
+		"another backslash": {text: "id,name\n1,\"\\n\\\"\"\n", opts: Options{Escape: "spark"}, rows: list(`1 "\\n\""`)},
+	})
+	got, _ := read(t, text, CSV, people(t), Options{})
+	if !strings.Contains(got.Faults[0], string(remedy.EscapeSpark)) {
+		t.Errorf("with no option: %q", got.Faults)
+	}
+}
+
+func TestAnEscapedNullNamesTheEscapes(t *testing.T) {
+	const text = "id\tname\n\\N\ta\\nb\n"
+	if _, said := inferred(t, text, TSV, Options{}); !strings.Contains(said, string(remedy.DatabaseText)) {
+		t.Errorf("a draft says %q", said)
+	}
+	got, _ := read(t, text, TSV, people(t), Options{})
+	if !strings.HasSuffix(got.Faults[0], "<database_text null_word>") {
+		t.Errorf("got %q", got.Faults)
+	}
+}
+
 // FuzzEscapes writes two values as each database does, and reads them back.
 func FuzzEscapes(f *testing.F) {
 	f.Add("a\r\n\t\"b\\", `\N`)
@@ -137,12 +170,15 @@ func TestPostgresArrays(t *testing.T) {
 			text: "s;n\n" + `{a, b c ,NULL,"NULL","","x\"\\,{"};{{1.234,null},{NaN,"2"}}` + "\n{};{}\n", opts: opts,
 			rows: list(`["a","b c",null,"NULL","","x\"\\,{"] [[1.234,null],["NaN",2]]`, "[] []"),
 		},
+		"bounds": {
+			text: "s;n\n[0:1]={a,b};[-1:-1][2:3]={{1,2}}\n", opts: opts, rows: list(`["a","b"] [[1,2]]`),
+		},
 		"a bad item": {
 			text: "s;n\n{a};{{SECRET}}\n", opts: opts,
 			rows: list(`["a"] [[null]]`), faults: list("2 n.element.element value: is not a number"),
 		},
 	}
-	for _, bad := range list(`{SECRET`, `{a,}`, `{,}`, `{"a}`, `{"a":1}`, `{a}b`, `{{a}}`, `{a"b}`) {
+	for _, bad := range list(`{SECRET`, `{a,}`, `{,}`, `{"a}`, `{"a":1}`, `{a}b`, `{{a}}`, `{a"b}`, `[0:]={a}`) {
 		readings[bad] = reading{
 			text: "s;n\n" + bad + ";{}\n{b};{}\n", opts: opts,
 			rows: list("null []", `["b"] []`), faults: list("2 s value: is "),

@@ -101,12 +101,14 @@ type Options struct {
 	// file that quotes every cell, with a warning, and "string" in any other.
 	QuotedEmpty string
 	// UnquotedEmpty says the same of an empty cell with no quotes. The default is
-	// "string" where escapes show that null is \N, and else "null".
+	// "string" where escapes show that null is \N, and else "null". Given either, a row
+	// of only delimiters is a row, and is not skipped.
 	UnquotedEmpty string
 	// Quote is "none" if quotes are ordinary characters. The default is "double".
 	Quote string
 	// Escape is "backslash" for the escapes that PostgreSQL and MySQL write, or
 	// "postgresql" or "mysql" for those of one of them. \N is then null.
+	// With "spark", a backslash escapes only a quote or a backslash, and only in quotes.
 	Escape string
 	// NoHeader means that the cells are the contract's columns, in order.
 	NoHeader bool

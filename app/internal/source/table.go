@@ -61,6 +61,9 @@ type place struct {
 type doubts struct {
 	quotedEmpty, strayQuote place
 	extras                  extras
+	// blankRow counts from 1, so that 0 is nowhere.
+	blankRow int64
+	keys     keyUse
 }
 
 // A table is a batch in the making. One goroutine uses it at a time.
@@ -215,7 +218,9 @@ func (t *table) add(c *column, text []byte, syntax cell.Syntax) {
 	if err == nil {
 		return
 	}
-	if syntax == cell.Local && cell.LooksNull(text) {
+	if syntax == cell.Local && t.escaping == noEscapes && string(text) == escapedNull {
+		err = errEscapedNull
+	} else if syntax == cell.Local && cell.LooksNull(text) {
 		err = errLooksNull
 	} else if c.Kind != scalar.String && !errors.Is(err, errRawBytes) && !utf8.Valid(text) {
 		err = whyNotUTF8(text)
@@ -260,8 +265,8 @@ func (t *table) convert(c *column, text []byte, syntax cell.Syntax) (err error) 
 		}
 		return err
 	case scalar.List, scalar.Struct, scalar.Map:
-		if c.Kind == scalar.List && bytes.HasPrefix(text, []byte("{")) {
-			return t.postgresArray(c, text)
+		if array, ok := asPostgresArray(text); ok && c.Kind == scalar.List {
+			return t.postgresArray(c, array)
 		}
 		return t.embeddedJSON(c, text)
 	case scalar.Null:
