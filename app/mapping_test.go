@@ -20,7 +20,8 @@ import (
 )
 
 var (
-	upstream = parseContract(`{"name": "user.id", "type": "float64"}, {"name": "mail", "type": "string", "tags": ["pii"]},
+	upstream = parseContract(`{"name": "user.id", "type": "float64"},
+		{"name": "mail", "type": "string", "tags": ["pii"]},
 		{"name": "note", "type": "string", "key_id": "notes"}, {"name": "new", "type": "boolean"}`)
 	upstreamRows = `{"user.id":1,"mail":"a@example.com","note":"n","new":true}` + "\n"
 	mappedRows   = `{"email":"a@example.com","id":1,"salary":null}` + "\n"
@@ -43,7 +44,8 @@ func TestEveryTypedSourceIsMapped(t *testing.T) {
 	w.put("lake/in.parquet", upstream, upstreamRows)
 	file := must(os.Create(w.path("in.arrow")))
 	stream := ipc.NewWriter(file, ipc.WithSchema(rows.Schema()))
-	if err := errors.Join(stream.Write(rows), stream.Write(rows.NewSlice(0, 0)), stream.Close(), file.Close()); err != nil {
+	err := errors.Join(stream.Write(rows), stream.Write(rows.NewSlice(0, 0)), stream.Close(), file.Close())
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, src := range []app.Source{
@@ -69,7 +71,8 @@ func TestEveryTypedSourceIsMapped(t *testing.T) {
 		}
 		if src.Feed == nil {
 			draft := must(w.GenerateContract(t.Context(), src))
-			if got := contract.Leaves(draft.Columns); len(got) != 3 || got[0].Path[0] != "id" || got[1].Path[0] != "email" {
+			got := contract.Leaves(draft.Columns)
+			if len(got) != 3 || got[0].Path[0] != "id" || got[1].Path[0] != "email" {
 				t.Errorf("%s is drafted as %v", src.URI, got)
 			}
 		}
@@ -80,7 +83,9 @@ func TestPartitionsAndTablesAreMapped(t *testing.T) {
 	w := newWorld(t)
 	ids := parseContract(`{"name": "n", "type": "int32"}, {"name": "note", "type": "string"}`)
 	w.put("lake/code=007/a.parquet", ids, `{"n":1,"note":"x"}`)
-	src := app.Source{Rename: map[string]string{"n": "id", "code": "email"}, IgnoreColumns: []string{"note"}, Cast: true}
+	src := app.Source{
+		Rename: map[string]string{"n": "id", "code": "email"}, IgnoreColumns: []string{"note"}, Cast: true,
+	}
 	for _, name := range []string{"lake", "lake/code=007/a.parquet"} {
 		src.URI = w.path(name)
 		if err := w.writeFrom(src, users); err != nil {
@@ -121,7 +126,8 @@ func TestNoMappingDecryptsAColumn(t *testing.T) {
 	w := newWorld(t)
 	two := parseContract(`{"name": "a", "type": "int32", "tags": ["pii"]}, {"name": "b", "type": "int32"}`)
 	other := parseContract(`{"name": "c", "type": "int64"}, {"name": "b", "type": "int32"}`)
-	allSecret := parseContract(`{"name": "a", "type": "int32", "encrypt": true}, {"name": "b", "type": "int32", "encrypt": true}`)
+	allSecret := parseContract(`{"name": "a", "type": "int32", "encrypt": true},
+		{"name": "b", "type": "int32", "encrypt": true}`)
 	w.put("in.parquet", two, `{"a":1,"b":2}`)
 	swap := map[string]string{"a": "b", "b": "a"}
 	toC := map[string]string{"a": "c"}
@@ -161,8 +167,10 @@ func TestMappingsThatAreRefused(t *testing.T) {
 		return err
 	}
 	expectError(t, write(app.Mapping{Rename: map[string]string{"email": "id"}}), nil, "appears twice")
-	expectError(t, write(app.Mapping{Rename: map[string]string{"email": "Email"}, ExtraColumns: "ignore"}), nil, "spells it")
-	expectError(t, write(app.Mapping{IgnoreColumns: []string{"id", "email", "salary"}}), ports.ErrInvalid, "every column")
+	expectError(t, write(app.Mapping{Rename: map[string]string{"email": "Email"}, ExtraColumns: "ignore"}),
+		nil, "spells it")
+	expectError(t, write(app.Mapping{IgnoreColumns: []string{"id", "email", "salary"}}),
+		ports.ErrInvalid, "every column")
 	expectError(t, write(app.Mapping{ExtraColumns: "drop"}), ports.ErrInvalid, "fail or ignore")
 	swap := map[string]string{"email": "salary", "salary": "email"}
 	expectError(t, write(app.Mapping{Rename: swap, Cast: true}), nil, "has type int32, and the contract says string")
@@ -174,7 +182,8 @@ func TestMappingsThatAreRefused(t *testing.T) {
 func TestAValueThatWouldChangeFailsItsRow(t *testing.T) {
 	w := newWorld(t)
 	floats := parseContract(`{"name": "id", "type": "float64"}`)
-	writer := must(w.NewWriter(t.Context(), w.path("out.parquet"), app.WriteOptions{Contract: users, Mapping: &app.Mapping{Cast: true}}))
+	writer := must(w.NewWriter(t.Context(), w.path("out.parquet"),
+		app.WriteOptions{Contract: users, Mapping: &app.Mapping{Cast: true}}))
 	if err := writer.WriteBatch(batchOf(floats, `{"id":1}`)); err != nil {
 		t.Fatal(err)
 	}
@@ -209,7 +218,8 @@ func TestAnEmbeddersFaultsFailTheWrite(t *testing.T) {
 				return nil, fault()
 			}},
 		} {
-			if err := w.writeFrom(src, users); err == nil || strings.Contains(err.Error(), "SECRET") || w.files() != nil {
+			err := w.writeFrom(src, users)
+			if err == nil || strings.Contains(err.Error(), "SECRET") || w.files() != nil {
 				t.Errorf("%s gives %v, and leaves %v", name, err, w.files())
 			}
 		}

@@ -13,7 +13,8 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-var errNoRegistry = ports.Errorf(ports.ErrInvalid, "no registry is configured; set HOLONOMY_POLICY_BUCKET to a bucket or a directory")
+var errNoRegistry = ports.Errorf(ports.ErrInvalid,
+	"no registry is configured; set HOLONOMY_POLICY_BUCKET to a bucket or a directory")
 
 // Contract returns the registry's contract for a target, or for its nearest
 // parent that has one. If there is none the error is [ports.ErrNotFound].

@@ -73,7 +73,8 @@ func ExampleRun_feedAndTransform() {
 			log.Panic(err)
 		}
 		o := report.Sources[0]
-		fmt.Printf("%s %s: %d read, %d dropped, %d written\n", o.Status, o.Source, o.RowsRead, o.RowsDropped, o.RowsWritten)
+		fmt.Printf("%s %s: %d read, %d dropped, %d written\n",
+			o.Status, o.Source, o.RowsRead, o.RowsDropped, o.RowsWritten)
 	}
 	// Output:
 	// loaded feed://go/visits/2026-03-01: 3 read, 1 dropped, 2 written

@@ -74,7 +74,8 @@ func (u *unit) describeFeed(last *record) (*record, error) {
 	// Two jobs' versions say nothing of each other's rows, which would be skipped or replaced.
 	if last != nil && !last.Unloaded && last.Job != u.job.Name {
 		return nil, ports.Errorf(ports.ErrInvalid, "job %q has loaded a feed named %q into this target; give this "+
-			"feed another name to add its rows or, if it is the same feed, give this job that name", last.Job, feed.Name)
+			"feed another name to add its rows or, if it is the same feed, give this job that name",
+			last.Job, feed.Name)
 	}
 	sum := sha256.Sum256([]byte(feed.Name + "\x00" + feed.Version))
 	next := &record{

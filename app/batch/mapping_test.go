@@ -219,10 +219,11 @@ func TestATransformsRowsAreAccountedFor(t *testing.T) {
 }
 
 func TestGoCodeIsNotLostInJSON(t *testing.T) {
-	must(json.Marshal(batch.Job{Cast: true}))
+	marshal := func(job any) ([]byte, error) { return json.Marshal(job) }
+	must(marshal(batch.Job{Cast: true}))
 	transform := func(context.Context, arrow.RecordBatch) (arrow.RecordBatch, error) { return nil, io.EOF }
 	for _, job := range []batch.Job{{Transform: transform}, {Feeds: []app.Feed{feed("a", "1", "[]", nil)}}} {
-		if text, err := json.Marshal(job); err == nil {
+		if text, err := marshal(job); err == nil {
 			t.Errorf("got %s", text)
 		}
 	}

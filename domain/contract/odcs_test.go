@@ -95,7 +95,8 @@ func TestStandardProperties(t *testing.T) {
 			"type: timestamp_us, timezone: UTC, range: {min: '2020-01-01T00:00:00.000001Z'}", ""},
 		{"logicalType: time, logicalTypeOptions: {exclusiveMaximum: '00:00:00'}", "type: time_us", "exclusiveMaximum"},
 
-		{"logicalType: string, quality: [{metric: invalidValues, arguments: {validValues: [NO, 007, null]}, mustBe: 0}]",
+		{"logicalType: string, " +
+			"quality: [{metric: invalidValues, arguments: {validValues: [NO, 007, null]}, mustBe: 0}]",
 			"type: string, allowed_values: [NO, 007]", ""},
 		{"logicalType: string, quality: [{rule: validValues, validValues: [a]}]",
 			"type: string, allowed_values: [a]", ""},

@@ -158,14 +158,14 @@ func (im *importer) nestedType(n *document.Node, d declaredType) (scalar.Kind, [
 	if kind, parts := nestedPhysicalType(n); kind != 0 {
 		return kind, parts
 	}
-	switch {
-	case d.logical == "vector":
+	switch d.logical {
+	case "vector":
 		element := cmp.Or(im.text(n.Field("logicalTypeOptions"), "elementType"), "float32")
 		if element == "int8" { // here it counts bits
 			element = "tinyint"
 		}
 		return scalar.List, []*document.Node{objectNode(textField("physicalType", element))}
-	case d.logical == "array":
+	case "array":
 		return scalar.List, []*document.Node{untyped}
 	}
 	return 0, nil

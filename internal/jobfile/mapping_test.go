@@ -12,7 +12,8 @@ func TestRenamesKeepTheirSpelling(t *testing.T) {
 	m := configtest.NewMachine(t)
 	want := map[string]string{"Customer ID": "id", "User.Mail": "Email", "user.mail": "b", "2026": "year"}
 	for name, text := range map[string]string{
-		"jobs.yaml": jobText + "    cast: true\n    rename: {Customer ID: id, User.Mail: Email, user.mail: b, 2026: year}\n",
+		"jobs.yaml": jobText + "    cast: true\n" +
+			"    rename: {Customer ID: id, User.Mail: Email, user.mail: b, 2026: year}\n",
 		"jobs.toml": "[[jobs]]\nname = 'a'\nsource = 'in'\ntarget = 'out'\ncast = true\n" +
 			"rename = {'Customer ID' = 'id', 'User.Mail' = 'Email', 'user.mail' = 'b', 2026 = 'year'}\n",
 	} {

@@ -57,7 +57,8 @@ func Batch(
 func inParts(rows arrow.RecordBatch, as *arrow.Schema, each func(arrow.RecordBatch) error) error {
 	for part := range columns.Split(rows, as, maxPartBytes) {
 		if part.Bytes > maxRowBytes {
-			return ports.Errorf(ports.ErrInvalid, "a row to be cast is larger than the limit of %d MiB", maxRowBytes>>20)
+			return ports.Errorf(ports.ErrInvalid,
+				"a row to be cast is larger than the limit of %d MiB", maxRowBytes>>20)
 		}
 		slice := rows.NewSlice(int64(part.Start), int64(part.Start+part.Rows))
 		err := each(slice)

@@ -165,7 +165,8 @@ func TestExactTypesKeepEveryValueThatFits(t *testing.T) {
 		if !Possible(from, to) {
 			continue
 		}
-		n := new(big.Int).Mul(big.NewInt(int64(random.Uint64())>>random.IntN(64)), big.NewInt(int64(math.Pow10(random.IntN(4)))))
+		n := new(big.Int).Mul(big.NewInt(int64(random.Uint64())>>random.IntN(64)),
+			big.NewInt(int64(math.Pow10(random.IntN(4)))))
 		src := make([]byte, widthOf(schema.Type(contract.Column{Type: from})))
 		if !newRescaler(from, from).put(src, new(big.Rat).SetInt(n)) {
 			continue
@@ -183,7 +184,8 @@ func TestExactTypesKeepEveryValueThatFits(t *testing.T) {
 
 func TestNestedValues(t *testing.T) {
 	column := func(number string) contract.Column {
-		return must(contract.Parse(fmt.Appendf(nil, `{"name": "t", "columns": [{"name": "c", "type": "struct", "fields": [
+		return must(contract.Parse(fmt.Appendf(nil, `{"name": "t", "columns": [
+			{"name": "c", "type": "struct", "fields": [
 			{"name": "l", "type": "list", "items": {"type": %q}}, {"name": "s", "type": "string"},
 			{"name": "m", "type": "map", "keys": {"type": %[1]q}, "values": {"type": %[1]q}}]}]}`, number))).Columns[0]
 	}
@@ -227,7 +229,8 @@ func TestEveryLayout(t *testing.T) {
 			defer after.Release()
 			for cell := range 3 * 20 {
 				i, row := cell%3, cell/3
-				if got, want := jsonOf(to[i], after.Column(i), row), jsonOf(from[i], before.Column(i), row); got != want {
+				got, want := jsonOf(to[i], after.Column(i), row), jsonOf(from[i], before.Column(i), row)
+				if got != want {
 					return fmt.Errorf("got %s, want %s", got, want)
 				}
 			}

@@ -54,9 +54,12 @@ func TestWhatBreaksARule(t *testing.T) {
 		rule                 contract.Rule
 		bad                  []int64
 	}{
-		{"nulls do not repeat", one(`"type": "int8", "unique": true`), `{}, {}, {"a": 0}, {"a": 0}`, "unique", []int64{4}},
+		{"nulls", one(`"type": "int8", "unique": true`), `{}, {}, {"a": 0}, {"a": 0}`, "unique", []int64{4}},
 		{"case counts", one(`"type": "string", "unique": true`), `{"a": "x"}, {"a": "X"}, {"a": ""}, {}`, "", nil},
-		{"booleans", one(`"type": "boolean", "unique": true`), `{"a": true}, {"a": false}, {"a": true}`, "unique", []int64{3}},
+		{
+			"booleans", one(`"type": "boolean", "unique": true`),
+			`{"a": true}, {"a": false}, {"a": true}`, "unique", []int64{3},
+		},
 		{
 			"floats", one(`"type": "float32", "unique": true`),
 			`{"a": 0}, {"a": "-0"}, {"a": "NaN"}, {"a": "NaN"}, {"a": 1}`, "unique", []int64{2, 4},
@@ -118,7 +121,7 @@ func TestARejectedRowTakesNoFurtherKey(t *testing.T) {
 			}
 			batches = append(batches, strings.Join(rows, ","))
 		}
-		checkAll(t, rules, func(_ arrow.RecordBatch, bad []BadRow) error {
+		_ = checkAll(t, rules, func(_ arrow.RecordBatch, bad []BadRow) error {
 			for _, r := range bad {
 				got = append(got, r.Row)
 			}
@@ -135,7 +138,9 @@ func TestRejectedRowsDoNotCountTowardsMinRows(t *testing.T) {
 	drop := func(arrow.RecordBatch, []BadRow) error { return nil }
 	for rows, isEnough := range map[string]bool{``: false, `{"a": 1}, {}`: false, `{"a": 1}, {}, {"a": 2}`: true} {
 		report := checkAll(t, rules, drop, rows)
-		isShort := slices.ContainsFunc(report.Violations, func(v contract.Violation) bool { return v.Rule == "min_rows" })
+		isShort := slices.ContainsFunc(report.Violations, func(v contract.Violation) bool {
+			return v.Rule == "min_rows"
+		})
 		if isShort == isEnough {
 			t.Errorf("[%s] got %v", rows, report)
 		}
@@ -185,7 +190,7 @@ func sizeOf(s *keySet) (bytes int) {
 
 func BenchmarkPrimaryKey(b *testing.B) {
 	const batches, batchRows = 61, 1 << 16
-	c, err := contract.Parse([]byte(`{"name": "t", "primary_key": ["id"], "columns": [{"name": "id", "type": "int64"}]}`))
+	c, err := contract.Parse([]byte(`{name: t, primary_key: [id], columns: [{name: id, type: int64}]}`))
 	if err != nil {
 		b.Fatal(err)
 	}

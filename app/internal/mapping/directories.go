@@ -83,9 +83,10 @@ func (s *Step) RefuseEncryptedDirectories(leaves []policy.LeafKey) {
 	for i, d := range s.directories {
 		encryptsIt := func(l policy.LeafKey) bool { return l.Encrypted && l.Path[0] == d.Name }
 		if d.value != nil && slices.ContainsFunc(leaves, encryptsIt) {
-			s.directories[i].refusal = ports.Errorf(ports.ErrInvalid, "column %q is encrypted, and its value is in the "+
-				"name of a directory, which the job's state would keep in plaintext; make it a plaintext column, "+
-				"or add it to the rows", d.Name)
+			s.directories[i].refusal = ports.Errorf(ports.ErrInvalid,
+				"column %q is encrypted, and its value is in the "+
+					"name of a directory, which the job's state would keep in plaintext; make it a plaintext column, "+
+					"or add it to the rows", d.Name)
 		}
 	}
 }

@@ -79,7 +79,7 @@ type decompressor struct {
 
 func (d decompressor) Read(p []byte) (int, error) {
 	n, err := d.Reader.Read(p)
-	if err == nil || err == io.EOF { //nolint:errorlint // only the bare one is the end
+	if err == nil || err == io.EOF { // only the bare one is the end
 		return n, err
 	}
 	return n, d.blame(err)

@@ -75,7 +75,8 @@ func TestBackslashEscapes(t *testing.T) {
 			text: head + "1\t\\351\n", opts: bare, rows: list("1 null"), faults: list("2 name value: is not UTF-8"),
 		},
 		"cut short": {
-			text: head + "1\tSECRET\\", opts: bare, rows: list("null null"), faults: list("2  row: ends in a backslash"),
+			text: head + "1\tSECRET\\", opts: bare, rows: list("null null"),
+			faults: list("2  row: ends in a backslash"),
 		},
 	})
 	check(t, TSV, columns(t, "a:string!", "b:string"), map[string]reading{
@@ -107,7 +108,9 @@ func TestSparkEscapesOnlyInQuotes(t *testing.T) {
 			text: text, opts: Options{Escape: "spark"},
 			rows: list(`1 "C:\\new\\"`, `2 "say \"hi\""`, `3 "a,C:\\new\\"`, `4 "\\N"`, `5 ""`, "6 null"),
 		},
-		"another backslash": {text: "id,name\n1,\"\\n\\\"\"\n", opts: Options{Escape: "spark"}, rows: list(`1 "\\n\""`)},
+		"another backslash": {
+			text: "id,name\n1,\"\\n\\\"\"\n", opts: Options{Escape: "spark"}, rows: list(`1 "\\n\""`),
+		},
 	})
 	got, _ := read(t, text, CSV, people(t), Options{})
 	if !strings.Contains(got.Faults[0], string(remedy.EscapeSpark)) {

@@ -128,7 +128,7 @@ func (s *survey) header(f Format) (*header, error) {
 
 func (c *csvSurvey) observe(text []byte) (size int, breaks int64, err error) {
 	r := &c.row
-	r.split(text, c.header.marks, len(c.targets))
+	r.split(text, c.marks, len(c.targets))
 	skipped, broken := c.judge(r)
 	switch {
 	case r.broken != "": // after a stray quote there is no telling where rows begin

@@ -37,7 +37,8 @@ func (s *survey) headerNames(text []byte, l *layout) (columns []contract.Column,
 	}
 	refuse := func(i int, format string, args ...any) error {
 		flaw := fmt.Errorf(format, args...)
-		return ports.Errorf(ports.ErrInvalid, "line %d should be the header, but its cell %d %w", line, i+1-before, flaw)
+		return ports.Errorf(ports.ErrInvalid,
+			"line %d should be the header, but its cell %d %w", line, i+1-before, flaw)
 	}
 	var cells []int
 	years := false

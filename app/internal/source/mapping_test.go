@@ -104,7 +104,7 @@ func TestNamesThatAreRefused(t *testing.T) {
 		{"id,name,id\n", string(remedy.NamePosition), Options{}},
 		{"1,SECRET\n", string(remedy.NoHeader), Options{}},
 		{"id,name,x\n", `"name" appears twice`, rules("x=name")},
-		{"id,x\n", `"nmae" is not in the contract`, rules("x=nmae")},
+		{"id,x\n", `"title" is not in the contract`, rules("x=title")},
 		{"id,x\n1,2\n", "every column of the header is left out", rules("-id", "-x")},
 		{"1,SECRET\n2,b\n", "has no header", rules("#1=id", "#2=name", "*")},
 		{"SECRET,name,SECRET\nb,c,d\n", "not shown", rules("*")},

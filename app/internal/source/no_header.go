@@ -58,7 +58,7 @@ func (m *mapping) inOrder(c *contract.Contract) (targets []int, err error) {
 		placed[target] = true
 	}
 	for next, missing := 0, len(c.Columns); missing > 0; {
-		target := ignored
+		var target int
 		if l, ok := m.at(len(targets) + 1); ok {
 			target = l.target(columns)
 		} else {

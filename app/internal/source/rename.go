@@ -24,7 +24,8 @@ func (n Names) IgnoresExtra() bool { return strings.EqualFold(n.Extra, "ignore")
 // Validate refuses names that contradict one another.
 func (n Names) Validate() error {
 	if n.Extra != "" && !strings.EqualFold(n.Extra, "fail") && !n.IgnoresExtra() {
-		return ports.Errorf(ports.ErrInvalid, "extra columns either fail or are ignored; give fail or ignore, not %q", n.Extra)
+		return ports.Errorf(ports.ErrInvalid,
+			"extra columns either fail or are ignored; give fail or ignore, not %q", n.Extra)
 	}
 	for _, old := range slices.Sorted(maps.Keys(n.Rename)) {
 		switch {

@@ -110,7 +110,9 @@ func (t *Table) addsOf(
 	head delta.Head, s Shape, files []write.DataFile, source string,
 ) (adds []delta.Action, err error) {
 	names, _ := s.partitions()
-	partitions := slices.DeleteFunc(s.columns(), func(c contract.Column) bool { return !slices.Contains(names, c.Name) })
+	partitions := slices.DeleteFunc(s.columns(), func(c contract.Column) bool {
+		return !slices.Contains(names, c.Name)
+	})
 	for _, f := range files {
 		values := map[string]*string{}
 		for _, c := range partitions {

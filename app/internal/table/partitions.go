@@ -15,7 +15,9 @@ import (
 func (s Shape) CheckPartitionValues(rows arrow.RecordBatch) error {
 	const longestName, longestPath = 255, 700 // which leaves room in a store's key for the table's and the file's names
 	// A period is not among the rows, and its values always fit.
-	given := slices.DeleteFunc(slices.Clone(s.PartitionBy), func(name string) bool { return !rows.Schema().HasField(name) })
+	given := slices.DeleteFunc(slices.Clone(s.PartitionBy), func(name string) bool {
+		return !rows.Schema().HasField(name)
+	})
 	if len(given) == 0 {
 		return nil
 	}

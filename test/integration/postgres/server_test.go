@@ -51,7 +51,7 @@ func startServer(t *testing.T) *server {
 	if err != nil {
 		t.Fatal("postgres is not on the PATH; run test/integration/run postgres")
 	}
-	dir, err := os.MkdirTemp("", "holonomy-postgres") // no other user can enter t.TempDir
+	dir, err := os.MkdirTemp("", "holonomy-postgres") //nolint:usetesting // no other user can enter t.TempDir
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	s := &server{bin: filepath.Dir(program), dir: dir, port: freePort(t)}
