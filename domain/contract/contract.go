@@ -68,6 +68,9 @@ type Column struct {
 	// Unique means that no two rows have the same value, though many may have
 	// null. It is for a top-level column that is not nested.
 	Unique bool
+	// Lookup gives the column a Bloom filter, which finds one value without reading the
+	// rest. A unique column and those of the primary key have one anyway.
+	Lookup bool
 
 	// Tags, Encrypt and KeyID also apply to all that the column holds.
 	Tags    []string

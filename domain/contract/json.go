@@ -28,6 +28,7 @@ type columnJSON struct {
 	Description   string            `json:"description,omitempty"`
 	Required      bool              `json:"required,omitempty"`
 	Unique        bool              `json:"unique,omitempty"`
+	Lookup        bool              `json:"lookup,omitempty"`
 	Regex         string            `json:"regex,omitempty"`
 	AllowedValues []json.RawMessage `json:"allowed_values,omitempty"`
 	Range         *rangeJSON        `json:"range,omitempty"`
@@ -82,7 +83,7 @@ func invalid(err error) error { return ports.Errorf(ports.ErrInvalid, "invalid c
 func (j columnJSON) column(path Path) (Column, error) {
 	c := Column{
 		Name: path[len(path)-1], Description: j.Description, Required: j.Required, Regex: j.Regex,
-		Unique: j.Unique, Tags: j.Tags, Encrypt: j.Encrypt, KeyID: j.KeyID,
+		Unique: j.Unique, Lookup: j.Lookup, Tags: j.Tags, Encrypt: j.Encrypt, KeyID: j.KeyID,
 	}
 	children, err := j.fill(&c)
 	if err != nil {
@@ -193,7 +194,8 @@ func (c *Contract) UnmarshalJSON(data []byte) error {
 func (c Column) json() *columnJSON {
 	j := &columnJSON{
 		Name: c.Name, Type: c.Type.Name(), Timezone: c.Type.Timezone, Description: c.Description,
-		Required: c.Required, Unique: c.Unique, Regex: c.Regex, Tags: c.Tags, Encrypt: c.Encrypt, KeyID: c.KeyID,
+		Required: c.Required, Unique: c.Unique, Lookup: c.Lookup, Regex: c.Regex,
+		Tags: c.Tags, Encrypt: c.Encrypt, KeyID: c.KeyID,
 	}
 	for _, text := range c.AllowedValues {
 		j.AllowedValues = append(j.AllowedValues, c.literalJSON(text))

@@ -34,6 +34,7 @@ const (
 	customTarget  = "holonomyTarget"
 	customEncrypt = "holonomyEncrypt"
 	customKeyID   = "holonomyKeyId"
+	customLookup  = "holonomyLookup"
 )
 
 // An importer turns one object of a standard contract into a Contract.

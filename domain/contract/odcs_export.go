@@ -106,6 +106,7 @@ func (c *Column) odcs(name string, keyPosition int) *document.Node {
 		field("customProperties", listNode(
 			customNode(customEncrypt, c.odcsEncrypt(classification)),
 			customNode(customKeyID, textField("value", c.KeyID)),
+			customNode(customLookup, flagField("value", c.Lookup)),
 		)),
 		field("items", items),
 		field("properties", listNode(properties...)),

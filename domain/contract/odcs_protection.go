@@ -198,10 +198,13 @@ func (im *importer) customProperty(n *document.Node, c *Column) {
 		c.Encrypt = im.flag(n, "value") || c.Encrypt
 	case name == customKeyID:
 		c.KeyID = im.text(n, "value")
+	case name == customLookup:
+		c.Lookup = im.flag(n, "value")
 	case name == customTarget:
 		im.contract.Target = im.text(n, "value")
 	case strings.HasPrefix(Fold(name), customPrefix):
-		im.fail(n, "unknown custom property %q; ours are %s, %s and %s", name, customEncrypt, customKeyID, customTarget)
+		im.fail(n, "unknown custom property %q; ours are %s, %s, %s and %s",
+			name, customEncrypt, customKeyID, customLookup, customTarget)
 	default:
 		im.pair(name, n.Field("value"), c)
 	}

@@ -96,6 +96,9 @@ func (c *Column) validate() error {
 			return fmt.Errorf(`"regex" is not RE2 syntax: %w`, err)
 		}
 	}
+	if c.Lookup && c.Type.Kind.IsNested() {
+		return errors.New(`"lookup" is not for a list, a struct or a map; put it on a column inside`)
+	}
 	if err := c.validateLength(); err != nil {
 		return err
 	}

@@ -140,6 +140,9 @@ func (d *decoder) value(v reflect.Value, wire byte) {
 		}
 	case wireList:
 		elem, n := d.listHeader()
+		if elem == wireFalse { // writers differ on which of the two stands for a list of booleans
+			elem = wireTrue
+		}
 		if n > 0 && elem != wireType(v.Type().Elem()) {
 			d.fail(errMalformed)
 		}
@@ -148,7 +151,11 @@ func (d *decoder) value(v reflect.Value, wire byte) {
 		for i := 0; uint64(i) < n && d.err == nil; i++ {
 			v.Grow(1)
 			v.SetLen(i + 1)
-			d.value(v.Index(i), elem)
+			if elem == wireTrue {
+				v.Index(i).SetBool(d.byte() == wireTrue)
+			} else {
+				d.value(v.Index(i), elem)
+			}
 		}
 	case wireStruct:
 		d.structure(v)

@@ -83,6 +83,11 @@ func Append(b []byte, structure any) []byte { return appendValue(b, reflect.Valu
 func appendValue(b []byte, v reflect.Value) []byte {
 	v = reflect.Indirect(v)
 	switch wireType(v.Type()) {
+	case wireTrue: // in a list, since a field's header holds its value
+		if v.Bool() {
+			return append(b, wireTrue)
+		}
+		return append(b, wireFalse)
 	case wireByte:
 		return append(b, byte(v.Int()))
 	case wireBinary:

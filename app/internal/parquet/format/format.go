@@ -182,7 +182,9 @@ type (
 		FileOffset        int64                 `thrift:"2,required"`
 		MetaData          *ColumnMetaData       `thrift:"3"`
 		OffsetIndexOffset int64                 `thrift:"4"`
+		OffsetIndexLength int32                 `thrift:"5"`
 		ColumnIndexOffset int64                 `thrift:"6"`
+		ColumnIndexLength int32                 `thrift:"7"`
 		Crypto            *ColumnCryptoMetaData `thrift:"8"`
 		EncryptedMetaData []byte                `thrift:"9"`
 	}
@@ -199,6 +201,7 @@ type (
 		Statistics            *Statistics         `thrift:"12"`
 		EncodingStats         []PageEncodingStats `thrift:"13"`
 		BloomFilterOffset     int64               `thrift:"14"`
+		BloomFilterLength     int32               `thrift:"15"`
 	}
 	Statistics struct {
 		OldMax     []byte `thrift:"1"`
@@ -213,6 +216,32 @@ type (
 		PageType PageType `thrift:"1,required"`
 		Encoding Encoding `thrift:"2,required"`
 		Count    int32    `thrift:"3,required"`
+	}
+
+	OffsetIndex struct {
+		Pages []PageLocation `thrift:"1,required"`
+	}
+	PageLocation struct {
+		Offset   int64 `thrift:"1,required"`
+		Size     int32 `thrift:"2,required"` // with the header
+		FirstRow int64 `thrift:"3,required"`
+	}
+	ColumnIndex struct {
+		NullPages     []bool   `thrift:"1,required"`
+		Min           [][]byte `thrift:"2,required"`
+		Max           [][]byte `thrift:"3,required"`
+		BoundaryOrder int32    `thrift:"4,required"` // 0 claims no order
+		NullCounts    []int64  `thrift:"5"`
+	}
+	BloomFilterHeader struct {
+		NumBytes    int32       `thrift:"1,required"`
+		Algorithm   BloomChoice `thrift:"2,required"`
+		Hash        BloomChoice `thrift:"3,required"`
+		Compression BloomChoice `thrift:"4,required"`
+	}
+	// A BloomChoice has one member so far in each of its uses: split blocks, XXH64 and no compression.
+	BloomChoice struct {
+		Standard *Empty `thrift:"1"`
 	}
 
 	PageHeader struct {
