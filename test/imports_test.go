@@ -42,6 +42,7 @@ var rules = []rule{
 		"domain", "ports", "internal/charset", "internal/disk", "internal/ipc", "internal/remote", "internal/dryrun",
 		"github.com/apache/arrow-go", "github.com/google/flatbuffers",
 		"github.com/klauspost/compress", "github.com/andybalholm/brotli", "github.com/pierrec/lz4",
+		"github.com/cespare/xxhash",
 		"golang.org/x/sync", "golang.org/x/text", "go.opentelemetry.io/otel",
 	}},
 

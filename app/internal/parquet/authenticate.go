@@ -7,9 +7,8 @@ import (
 )
 
 // Authenticate decrypts every module of a file, and checks the checksum of every
-// plaintext page that has one. It decompresses nothing. Page indexes and Bloom filters
-// lie apart from the pages, and are read by fetchApart.
-func (s Source) Authenticate(fetchApart Fetch) error {
+// plaintext page that has one. It decompresses nothing.
+func (s Source) Authenticate() error {
 	var storage []byte
 	for group := range s.Footer.Groups() {
 		for leaf := range s.Footer.Leaves {
@@ -20,7 +19,7 @@ func (s Source) Authenticate(fetchApart Fetch) error {
 			if err := c.authenticatePages(s.Fetch, &storage); err != nil {
 				return c.wrap(err)
 			}
-			if err := s.Footer.authenticateIndexes(c, group, fetchApart); err != nil {
+			if err := s.Footer.authenticateIndexes(c, group, s.FetchApart); err != nil {
 				return c.wrap(err)
 			}
 		}

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/parquet/bloom"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/encoding"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
@@ -30,6 +32,8 @@ type chunkWriter struct {
 	key    *Key // nil for plaintext
 	sealer *sealer
 	at     place
+	// isLookedUp gives each chunk a Bloom filter.
+	isLookedUp bool
 	// helpers, if set, finish pages while the next are gathered.
 	helpers *errgroup.Group
 
@@ -44,7 +48,9 @@ type chunkWriter struct {
 	dictionaryPage page
 	pages          []*page
 	meta           format.ColumnMetaData
-	nulls          int64
+	summary        pageSummary
+	hashes         valueHashes
+	filter         bloom.Filter // set by endPages
 	rawBytes       int64
 }
 
@@ -122,11 +128,34 @@ func (c *chunkWriter) endPage(s *scratch, last bool) error {
 		NumValues: int32(c.entries), Encoding: used, DefEncoding: format.RLE, RepEncoding: format.RLE,
 	}}
 	c.countPage(header.Type, used)
+	c.summarize(s, used)
 	c.pages = append(c.pages, c.finishSoon(s, header))
 	c.meta.NumValues += int64(c.entries)
-	c.nulls += int64(c.entries - c.values)
 	c.defs, c.reps, c.plain, c.entries, c.values = c.defs[:0], c.reps[:0], c.plain[:0], 0, 0
 	return nil
+}
+
+// summarize notes the page that has just been encoded. A dictionary's values are hashed once, when the chunk ends.
+func (c *chunkWriter) summarize(s *scratch, used format.Encoding) {
+	values := c.plain
+	dictionary, size := c.encoder.dictionaryPage()
+	isIndexed := used == format.RLEDictionary
+	if isIndexed && size < c.values/2 { // it is quicker to compare each distinct value once
+		s.packed = appendChosen(s.packed[:0], c.leaf, dictionary, size, s.indices)
+		values = s.packed
+	}
+	c.summary.add(c.leaf, values, rowsIn(c.entries, c.reps), c.entries-c.values)
+	if c.isLookedUp && !isIndexed {
+		c.hashes.add(c.leaf, c.plain, c.values)
+	}
+}
+
+// rowsIn counts the rows that begin among some entries. reps is empty for a leaf that is in no list.
+func rowsIn(entries int, reps []uint8) int {
+	if len(reps) == 0 {
+		return entries
+	}
+	return bytes.Count(reps, []byte{0})
 }
 
 func appendLevels(dst []byte, levels []uint8, highest uint8) []byte {
@@ -200,7 +229,7 @@ func (c *chunkWriter) countPage(kind format.PageType, used format.Encoding) {
 	c.meta.EncodingStats = append(c.meta.EncodingStats, format.PageEncodingStats{PageType: kind, Encoding: used, Count: 1})
 }
 
-// endPages finishes the last data page, and the dictionary page if there is one.
+// endPages finishes the last data page, and the dictionary page and the Bloom filter if there are any.
 func (c *chunkWriter) endPages() error {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
@@ -209,7 +238,13 @@ func (c *chunkWriter) endPages() error {
 			return err
 		}
 	}
-	if values, count := c.encoder.dictionaryPage(c.leaf); count > 0 {
+	values, count := c.encoder.dictionaryPage()
+	if c.isLookedUp {
+		c.hashes.add(c.leaf, values, count)
+		c.filter = c.hashes.filter()
+		c.hashes = nil
+	}
+	if count > 0 {
 		header := format.PageHeader{Type: format.DictionaryPage, Dictionary: &format.DictionaryPageHeader{NumValues: int32(count)}}
 		c.countPage(header.Type, format.Plain)
 		c.dictionaryPage = c.finish(s, c.at, header, values)
@@ -218,12 +253,14 @@ func (c *chunkWriter) endPages() error {
 }
 
 // take returns the chunk, which is to be stored at offset, and starts the next.
-func (c *chunkWriter) take(offset int64) (parts [][]byte, _ *format.ColumnMetaData) {
+func (c *chunkWriter) take(offset int64) (parts [][]byte, _ endedChunk) {
 	meta := c.meta
 	meta.Type, meta.Path, meta.Codec = c.leaf.Physical, c.leaf.StoredPath, int32(c.codec)
 	meta.Encodings = append(meta.Encodings, format.RLE)
 	meta.DataPageOffset = offset + int64(len(c.dictionaryPage.data))
-	meta.Statistics = c.encoder.extremes.statistics(c.leaf, c.nulls)
+	meta.Statistics = c.summary.extremes.statistics(c.leaf, c.summary.nulls)
+	ended := endedChunk{meta: &meta, filter: c.filter}
+	ended.index = c.storeIndex(c.summary.columnIndex(), c.locations(meta.DataPageOffset))
 	if c.dictionaryPage.data != nil {
 		meta.DictionaryPageOffset, c.pages = offset, slices.Insert(c.pages, 0, &c.dictionaryPage)
 	}
@@ -232,10 +269,21 @@ func (c *chunkWriter) take(offset int64) (parts [][]byte, _ *format.ColumnMetaDa
 		meta.TotalCompressedSize += int64(len(p.data))
 		meta.TotalUncompressedSize += int64(p.uncompressed)
 	}
-	c.meta, c.pages, c.dictionaryPage, c.nulls, c.rawBytes = format.ColumnMetaData{}, nil, page{}, 0, 0
+	c.meta, c.pages, c.dictionaryPage, c.rawBytes = format.ColumnMetaData{}, nil, page{}, 0
+	c.summary, c.filter = pageSummary{}, nil
 	c.encoder.reset()
 	if cap(c.plain) > 4*pageBytes { // or every column could come to hold its worst page
 		c.plain = nil
 	}
-	return parts, &meta
+	return parts, ended
+}
+
+// locations says where the data pages are, if the first is at offset.
+func (c *chunkWriter) locations(offset int64) (pages []format.PageLocation) {
+	for i, p := range c.pages {
+		size := int32(len(p.data))
+		pages = append(pages, format.PageLocation{Offset: offset, Size: size, FirstRow: c.summary.firstRows[i]})
+		offset += int64(size)
+	}
+	return pages
 }

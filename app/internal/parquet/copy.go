@@ -24,6 +24,8 @@ type Source struct {
 	Keys   Keys
 	// Fetch is called for little at a time, so it should read ahead.
 	Fetch Fetch
+	// FetchApart reads page indexes and Bloom filters, which lie apart from the pages.
+	FetchApart Fetch
 }
 
 // NewWriterLike starts a file that has the schema of source, and takes its rows by
@@ -46,8 +48,8 @@ func NewWriterLike(source *File, entries []Entry, opts WriterOptions, emit func(
 }
 
 // Copy writes the rows of the file that [NewWriterLike] was given, but for those in
-// drop, which must be rising and apart. It leaves out page indexes, Bloom filters
-// and the statistics of single pages.
+// drop, which must be rising and apart. A chunk keeps its page index and its Bloom
+// filter, which are made anew if it changes. The statistics in pages' headers are left out.
 func (w *Writer) Copy(from Source, drop []Range) error {
 	c := &copier{source: from, writer: w, out: output{writer: w}, elements: leafElements(from.Footer.meta.Schema)}
 	if len(drop) > 0 {
@@ -93,6 +95,9 @@ type copier struct {
 	// sharesDictionary is nil if the file loses no rows.
 	sharesDictionary []bool
 
+	// placed are the data pages of the chunk in hand, with entries in place of rows.
+	placed []format.PageLocation
+
 	fetched, inflated, body, packed []byte
 }
 
@@ -110,6 +115,7 @@ func (c *copier) copyGroup(index int, drop []Range) error {
 			"it has more than %d row groups, which is the limit; write it again with larger ones", maxOrdinal)
 	}
 	group.Ordinal = new(int16(len(c.writer.meta.RowGroups)))
+	var chunks []endedChunk
 	for leaf, to := range c.writer.chunks {
 		from, err := c.source.Footer.Chunk(index, leaf, c.source.Keys)
 		if err != nil {
@@ -118,34 +124,42 @@ func (c *copier) copyGroup(index int, drop []Range) error {
 		to.at.page = 0
 		to.codec = compress.Codec(from.meta.Codec)
 		to.meta = format.ColumnMetaData{Type: from.meta.Type, Path: to.leaf.StoredPath, Codec: from.meta.Codec}
-		if err := c.copyChunk(to, from, source.NumRows, drop); err != nil {
+		c.placed = nil
+		rebuilt, err := c.copyChunk(to, from, source.NumRows, drop)
+		if err != nil {
 			return from.wrap(err)
 		}
-		group.TotalByteSize += to.meta.TotalUncompressedSize
-		group.TotalCompressedSize += to.meta.TotalCompressedSize
-		group.Columns = append(group.Columns, c.writer.footerEntry(to, new(to.meta)))
-		to.at.group++
+		ended, err := c.endChunk(to, from, &source.Columns[leaf], rebuilt)
+		if err != nil {
+			return from.wrap(err)
+		}
+		chunks = append(chunks, ended)
 	}
-	return c.writer.addGroup(group)
+	filters, err := c.writer.endGroup(group, chunks)
+	if err != nil {
+		return err
+	}
+	return c.out.write(filters...)
 }
 
-func (c *copier) copyChunk(to *chunkWriter, from *Chunk, rows int64, drop []Range) error {
+// copyChunk returns nil if the pages stay as they are.
+func (c *copier) copyChunk(to *chunkWriter, from *Chunk, rows int64, drop []Range) (*rebuilder, error) {
 	if from.sealer != nil && to.key == nil {
-		return ports.Errorf(ports.ErrInvalid, "it is encrypted, and a copy would store it in plaintext")
+		return nil, ports.Errorf(ports.ErrInvalid, "it is encrypted, and a copy would store it in plaintext")
 	}
 	if values := from.meta.NumValues; values < rows || (values > rows && from.leaf.node.rep == 0) {
-		return corrupt("its values do not fit the rows of its row group")
+		return nil, corrupt("its values do not fit the rows of its row group")
 	}
 	mayHoldDropped := c.sharesDictionary != nil && c.sharesDictionary[from.leaf.index]
 	if len(drop) == 0 && !mayHoldDropped {
-		return c.copyPages(to, from)
+		return nil, c.copyPages(to, from)
 	}
 	s := &sieve{copier: c, to: to, from: from, rows: rows, drop: drop}
 	if err := s.findUsedValues(); err != nil {
-		return err
+		return nil, err
 	}
 	if len(drop) == 0 && !slices.Contains(s.used, false) {
-		return c.copyPages(to, from)
+		return nil, c.copyPages(to, from)
 	}
 	return s.rebuild()
 }

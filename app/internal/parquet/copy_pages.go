@@ -97,7 +97,7 @@ func (c *copier) put(to *chunkWriter, header format.PageHeader, body []byte) err
 			"it has more than %d pages, which is the limit when encrypted; write the file again with larger pages",
 			maxOrdinal)
 	}
-	start := c.out.offset()
+	start, entriesBefore := c.out.offset(), to.meta.NumValues
 	to.countCopied(header, start)
 	var err error
 	if to.key == nil {
@@ -112,6 +112,9 @@ func (c *copier) put(to *chunkWriter, header format.PageHeader, body []byte) err
 		err = c.out.write(sealedHeader, head, ciphertext, tag)
 	}
 	size := c.out.offset() - start
+	if header.Type != format.DictionaryPage {
+		c.placed = append(c.placed, format.PageLocation{Offset: start, Size: int32(size), FirstRow: entriesBefore})
+	}
 	to.meta.TotalCompressedSize += size
 	to.meta.TotalUncompressedSize += size - int64(len(body)) + int64(header.UncompressedSize)
 	return err

@@ -17,10 +17,11 @@ import (
 )
 
 func sourceOf(f *File, file []byte) Source {
-	return Source{Footer: f, Keys: selfKeys, Fetch: func(offset int64, p []byte) error {
+	fetch := func(offset int64, p []byte) error {
 		copy(p, file[offset:])
 		return nil
-	}}
+	}
+	return Source{Footer: f, Keys: selfKeys, Fetch: fetch, FetchApart: fetch}
 }
 
 func copyOf(from Source, opts WriterOptions, drop ...Range) (file []byte, err error) {
@@ -107,7 +108,7 @@ func TestAuthenticateCoversPageIndexes(t *testing.T) {
 	encryption := theirs.NewFileEncryptionProperties(key, theirs.WithFooterKeyMetadata(key))
 	file := theirWords(t, theirs.WithEncryptionProperties(encryption), theirs.WithPageIndexEnabled(true))
 	from := openSource(t, file)
-	if err := from.Authenticate(from.Fetch); err != nil {
+	if err := from.Authenticate(); err != nil {
 		t.Fatal(err)
 	}
 	if from.Footer.meta.RowGroups[0].Columns[0].ColumnIndexOffset == 0 {
@@ -115,7 +116,7 @@ func TestAuthenticateCoversPageIndexes(t *testing.T) {
 	}
 	for at := int64(len(magicPlain)); at < from.Footer.dataEnd; at++ {
 		file[at]++
-		if err := from.Authenticate(from.Fetch); !errors.Is(err, ports.ErrCorrupt) {
+		if err := from.Authenticate(); !errors.Is(err, ports.ErrCorrupt) {
 			t.Errorf("byte %d of %d: got %v", at, from.Footer.dataEnd, err)
 		}
 		file[at]--

@@ -13,6 +13,9 @@ import (
 // dictionary have one still, and no page has an encoding that the chunk's readers might not know.
 type rebuilder struct {
 	*sieve
+	// values are those of the new dictionary, as PLAIN.
+	values        []byte
+	valueCount    int
 	renumbered    []uint32
 	indexBits     uint
 	indexEncoding format.Encoding
@@ -21,33 +24,38 @@ type rebuilder struct {
 	indexed bool // whether the page has indices
 	encoder valueEncoder
 	scratch scratch
-	nulls   int64
+
+	summary pageSummary
+	hashes  valueHashes // if the chunk had a Bloom filter
+	// splitsRow is set if a page begins inside a row, which a page index cannot say.
+	splitsRow bool
 }
 
 // rebuild follows findUsedValues.
-func (s *sieve) rebuild() error {
+func (s *sieve) rebuild() (*rebuilder, error) {
 	b := &rebuilder{sieve: s, encoder: valueEncoder{gaveUp: true}, scratch: scratch{body: s.body}}
 	b.encoder.noDeltas = !slices.Contains(s.from.meta.Encodings, format.DeltaBinaryPacked)
 	if err := b.putDictionary(); err != nil {
-		return err
+		return nil, err
 	}
 	r := s.newReader()
 	if err := r.advance(); err != nil {
-		return err
+		return nil, err
 	}
 	if err := s.walk(r, b.add); err != nil {
-		return err
+		return nil, err
 	}
 	if err := b.endPage(); err != nil {
-		return err
+		return nil, err
 	}
 	s.inflated = r.storage
 	s.body = b.scratch.body
 	if !s.knowsOrder() {
-		b.encoder.extremes = extremes{}
+		b.summary.extremes = extremes{}
+		b.summary.isUnbounded = true
 	}
-	s.to.meta.Statistics = b.encoder.extremes.statistics(s.to.leaf, b.nulls)
-	return nil
+	s.to.meta.Statistics = b.summary.extremes.statistics(s.to.leaf, b.summary.nulls)
+	return b, nil
 }
 
 // knowsOrder reports whether [extremes] orders the leaf's stored values as the footer says that they are ordered.
@@ -77,8 +85,15 @@ func (b *rebuilder) putDictionary() error {
 		b.indexEncoding = format.PlainDictionary
 		header.Encoding = format.PlainDictionary
 	}
-	b.encoder.extremes.update(b.to.leaf, plain)
-	return b.pack(b.to, format.PageHeader{Type: format.DictionaryPage, Dictionary: header}, plain)
+	b.values, b.valueCount = plain, count
+	b.hash(plain, count)
+	return b.pack(b.to, format.PageHeader{Type: format.DictionaryPage, Dictionary: header}, slices.Clone(plain))
+}
+
+func (b *rebuilder) hash(plain []byte, count int) {
+	if b.from.hasFilter() {
+		b.hashes.add(b.to.leaf, plain, count)
+	}
 }
 
 func (b *rebuilder) add(r run) error {
@@ -117,11 +132,14 @@ func (b *rebuilder) endPage() error {
 	used := b.indexEncoding
 	if b.indexed {
 		s.body = encoding.AppendRLE(append(s.body, byte(b.indexBits)), p.indices, b.indexBits)
+		p.plain = appendChosen(p.plain, l, b.values, b.valueCount, p.indices)
 	} else {
 		used = b.encoder.encode(s, l, p.plain, p.values, false)
+		b.hash(p.plain, p.values)
 	}
 	header := headerV1(p.entries, used)
-	b.nulls += int64(p.entries - p.values)
+	b.summary.add(l, p.plain, rowsIn(p.entries, p.reps), p.entries-p.values)
+	b.splitsRow = b.splitsRow || (len(p.reps) > 0 && p.reps[0] != 0)
 	*p = run{reps: p.reps[:0], defs: p.defs[:0], indices: p.indices[:0], plain: p.plain[:0]}
 	return b.pack(b.to, header, s.body)
 }

@@ -55,6 +55,19 @@ func (e *extremes) update(l *Leaf, plain []byte) {
 	}
 }
 
+// merge takes in the extremes of some other values.
+func (e *extremes) merge(l *Leaf, other extremes) {
+	if !other.any {
+		return
+	}
+	e.nan = e.nan || other.nan
+	if l.width == 0 {
+		e.update(l, appendLengthPrefixed(appendLengthPrefixed(nil, other.least), other.greatest))
+	} else {
+		e.update(l, slices.Concat(other.least, other.greatest))
+	}
+}
+
 func (e *extremes) set(least, greatest []byte) {
 	e.least, e.greatest, e.any = append([]byte{}, least...), append([]byte{}, greatest...), true
 }

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"encoding/binary"
 	"math/bits"
 
 	"github.com/holonomy-go/holonomy/app/internal/parquet/encoding"
@@ -23,7 +24,6 @@ type valueEncoder struct {
 	// The part of the dictionary that finished pages refer to.
 	usedBytes, usedValues int
 	gaveUp                bool
-	extremes              extremes
 }
 
 func (e *valueEncoder) reset() {
@@ -43,7 +43,6 @@ func (e *valueEncoder) encode(s *scratch, l *Leaf, plain []byte, count int, last
 			return format.RLEDictionary
 		}
 	}
-	e.extremes.update(l, plain)
 	kind := l.Type.Kind
 	mayUseDeltas := !e.noDeltas && (kind == scalar.Int32 || kind == scalar.Int64 || kind.IsTemporal())
 	switch {
@@ -90,8 +89,25 @@ func (e *valueEncoder) index(s *scratch, l *Leaf, plain []byte, count int, last 
 }
 
 // dictionaryPage returns the values that the chunk's pages refer to.
-func (e *valueEncoder) dictionaryPage(l *Leaf) (plain []byte, count int) {
-	plain = e.dictionary.Values[:e.usedBytes]
-	e.extremes.update(l, plain)
-	return plain, e.usedValues
+func (e *valueEncoder) dictionaryPage() (plain []byte, count int) {
+	return e.dictionary.Values[:e.usedBytes], e.usedValues
+}
+
+// appendChosen appends once each value of a PLAIN dictionary that some indices refer to.
+func appendChosen(dst []byte, l *Leaf, dictionary []byte, size int, indices []uint32) []byte {
+	isChosen := make([]bool, size)
+	for _, index := range indices {
+		isChosen[index] = true
+	}
+	for _, chosen := range isChosen {
+		length := l.width
+		if length == 0 {
+			length = lengthBytes + int(binary.LittleEndian.Uint32(dictionary))
+		}
+		if chosen {
+			dst = append(dst, dictionary[:length]...)
+		}
+		dictionary = dictionary[length:]
+	}
+	return dst
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/parquet/bloom"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/encoding"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
@@ -63,6 +64,7 @@ type Writer struct {
 	helpers errgroup.Group
 
 	meta        format.FileMetaData
+	indexes     []storedIndex // of every chunk so far, in order
 	offset      int64
 	groupRows   int64
 	footerBytes int
@@ -83,6 +85,9 @@ func NewWriter(opts WriterOptions, emit func(parts [][]byte) error) (*Writer, er
 	}
 	if err := w.startChunks(t.leaves); err != nil {
 		return nil, err
+	}
+	for i, isLookedUp := range lookedUp(opts.Columns) {
+		w.chunks[i].isLookedUp = isLookedUp
 	}
 	for i, root := range t.roots {
 		w.columns = append(w.columns, newShredder(root, i, w.chunks))
@@ -199,26 +204,53 @@ func (w *Writer) EndRowGroup() error {
 	}
 	group := format.RowGroup{NumRows: w.groupRows, FileOffset: w.offset, Ordinal: new(int16(len(w.meta.RowGroups)))}
 	var parts [][]byte
+	var chunks []endedChunk
+	offset := w.offset
 	for _, c := range w.chunks {
-		pages, meta := c.take(w.offset + group.TotalCompressedSize)
+		pages, ended := c.take(offset)
 		parts = append(parts, pages...)
-		group.TotalByteSize += meta.TotalUncompressedSize
-		group.TotalCompressedSize += meta.TotalCompressedSize
-		group.Columns = append(group.Columns, w.footerEntry(c, meta))
-		c.at.group++
+		chunks = append(chunks, ended)
+		offset += ended.meta.TotalCompressedSize
 	}
 	w.groupRows = 0
-	if err := w.addGroup(group); err != nil {
+	filters, err := w.endGroup(group, chunks)
+	if err != nil {
 		return err
 	}
-	return w.write(parts...)
+	return w.write(append(parts, filters...)...)
+}
+
+// An endedChunk has all its pages.
+type endedChunk struct {
+	meta   *format.ColumnMetaData
+	index  storedIndex
+	filter bloom.Filter // may be nil
+}
+
+// endGroup returns the Bloom filters, which are to follow the row group's pages.
+func (w *Writer) endGroup(group format.RowGroup, chunks []endedChunk) (filters [][]byte, err error) {
+	for _, ended := range chunks {
+		group.TotalByteSize += ended.meta.TotalUncompressedSize
+		group.TotalCompressedSize += ended.meta.TotalCompressedSize
+	}
+	offset := group.FileOffset + group.TotalCompressedSize
+	for i, c := range w.chunks {
+		ended := chunks[i]
+		filters = append(filters, c.storeFilter(ended.filter, offset, ended.meta)...)
+		offset += int64(ended.meta.BloomFilterLength)
+		group.Columns = append(group.Columns, w.footerEntry(c, ended.meta))
+		w.indexes = append(w.indexes, ended.index)
+		c.at.group++
+	}
+	return filters, w.addGroup(group)
 }
 
 // addGroup enters a row group in the footer.
 func (w *Writer) addGroup(group format.RowGroup) error {
 	w.meta.RowGroups = append(w.meta.RowGroups, group)
 	w.meta.NumRows += group.NumRows
-	const keyMetadataRoom = 1 << 20
+	const keyMetadataRoom, indexEntryBytes = 1 << 20, 24
+	w.footerBytes += indexEntryBytes * len(group.Columns)
 	if w.footerBytes += len(format.Append(nil, group)); w.footerBytes > MaxFooterBytes-keyMetadataRoom {
 		return ports.Errorf(ports.ErrInvalid, "the footer would pass the limit of %d MiB; raise write.row_group_size, or write several files", MaxFooterBytes>>20)
 	}
@@ -238,16 +270,18 @@ func (w *Writer) footerEntry(c *chunkWriter, meta *format.ColumnMetaData) format
 	}
 	if !w.encryptsFooter() {
 		meta.Statistics, meta.EncodingStats = nil, nil
+		meta.BloomFilterOffset, meta.BloomFilterLength = 0, 0
 		entry.MetaData = meta
 	}
 	return entry
 }
 
-// Close emits the last row group and the footer.
+// Close emits the last row group, the page indexes and the footer.
 func (w *Writer) Close() error {
 	if err := w.EndRowGroup(); err != nil {
 		return err
 	}
+	indexes := w.placeIndexes()
 	var footer []byte
 	// SupplyAADPrefix is optional, but arrow-go panics without it.
 	algorithm := format.EncryptionAlgorithm{GCM: &format.AES{AADFileUnique: w.fileAAD, SupplyAADPrefix: new(false)}}
@@ -268,5 +302,6 @@ func (w *Writer) Close() error {
 	if len(footer) > MaxFooterBytes {
 		return fmt.Errorf("the footer passes the limit of %d MiB", MaxFooterBytes>>20)
 	}
-	return w.write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), w.magic()...))
+	footer = binary.LittleEndian.AppendUint32(footer, uint32(len(footer)))
+	return w.write(slices.Concat(indexes, footer, []byte(w.magic())))
 }

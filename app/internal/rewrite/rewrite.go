@@ -74,7 +74,12 @@ func (r Request) copyTo(ctx context.Context, file *write.File) error {
 	if len(r.Drop) > 0 {
 		pages.behind = blocksBehind
 	}
-	return file.Copy(parquet.Source{Footer: r.Source.Footer, Keys: r.Keys.In(ctx), Fetch: pages.fetch}, r.Drop)
+	return file.Copy(sourceOf(ctx, r.Source, r.Keys, pages), r.Drop)
+}
+
+func sourceOf(ctx context.Context, f *datafile.File, keys datafile.Keys, pages *readAhead) parquet.Source {
+	indexes := &windows{ctx: ctx, file: f}
+	return parquet.Source{Footer: f.Footer, Keys: keys.In(ctx), Fetch: pages.fetch, FetchApart: indexes.fetch}
 }
 
 func (r Request) checkPlan() error {
@@ -139,10 +144,5 @@ func Authenticate(ctx context.Context, f *datafile.File, keys datafile.Keys) err
 	}
 	pages := newReadAhead(ctx, f, blocksAhead)
 	defer pages.close()
-	// Each kind of index is in a place of its own, and a chunk takes one of each.
-	indexes := newReadAhead(ctx, f, 0)
-	indexes.behind = blocksBehind
-	defer indexes.close()
-	source := parquet.Source{Footer: f.Footer, Keys: keys.In(ctx), Fetch: pages.fetch}
-	return f.Wrap(parallel.Try(func() error { return source.Authenticate(indexes.fetch) }))
+	return f.Wrap(parallel.Try(sourceOf(ctx, f, keys, pages).Authenticate))
 }

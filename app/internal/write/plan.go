@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
 	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/dek"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -38,7 +40,7 @@ type Plan struct {
 // newEncoder gets the keys, and starts a file whose bytes go to emit.
 func (p Plan) newEncoder(ctx context.Context, emit emitter) (*parquet.Writer, error) {
 	opts := parquet.WriterOptions{
-		Columns: p.Contract.Columns, Codec: p.Codec, RowGroupBytes: p.RowGroupBytes,
+		Columns: withLookups(p.Contract), Codec: p.Codec, RowGroupBytes: p.RowGroupBytes,
 		NoDeltas: p.NoDeltas, Metadata: datafile.Metadata(p.Protection),
 	}
 	defer wipe(&opts)
@@ -46,6 +48,15 @@ func (p Plan) newEncoder(ctx context.Context, emit emitter) (*parquet.Writer, er
 		return nil, err
 	}
 	return parquet.NewWriter(opts, emit)
+}
+
+// withLookups returns a contract's columns, where those of its keys are looked up too.
+func withLookups(c *contract.Contract) []contract.Column {
+	columns := slices.Clone(c.Columns)
+	for i, column := range columns {
+		columns[i].Lookup = column.Lookup || column.Unique || slices.Contains(c.PrimaryKey, column.Name)
+	}
+	return columns
 }
 
 // newCopier is newEncoder for a file that is like another.

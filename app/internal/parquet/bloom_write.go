@@ -1,0 +1,69 @@
+package parquet
+
+import (
+	"encoding/binary"
+
+	"github.com/holonomy-go/holonomy/app/internal/parquet/bloom"
+	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
+	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/domain/scalar"
+)
+
+// lookedUp says of each leaf of some columns whether it is to have a Bloom filter.
+func lookedUp(columns []contract.Column) (leaves []bool) {
+	for _, c := range contract.Walk(columns) {
+		kind := c.Type.Kind
+		if !kind.IsNested() {
+			leaves = append(leaves, c.Lookup && kind != scalar.Boolean && kind != scalar.Null)
+		}
+	}
+	return leaves
+}
+
+// valueHashes are those of a chunk, in parts. A filter cannot be made before their number is known.
+type valueHashes [][]uint64
+
+// add takes count PLAIN values.
+func (h *valueHashes) add(l *Leaf, plain []byte, count int) {
+	hashes := make([]uint64, count)
+	for i := range hashes {
+		size := l.width
+		if size == 0 {
+			size = int(binary.LittleEndian.Uint32(plain))
+			plain = plain[lengthBytes:]
+		}
+		hashes[i] = bloom.Hash(plain[:size])
+		plain = plain[size:]
+	}
+	*h = append(*h, hashes)
+}
+
+func (h valueHashes) filter() bloom.Filter {
+	count := 0
+	for _, part := range h {
+		count += len(part)
+	}
+	filter := bloom.New(count)
+	for _, part := range h {
+		for _, hash := range part {
+			filter.Add(hash)
+		}
+	}
+	return filter
+}
+
+// storeFilter returns a chunk's Bloom filter, which may be nil, as it is to be stored at offset, and enters it in meta.
+func (c *chunkWriter) storeFilter(filter bloom.Filter, offset int64, meta *format.ColumnMetaData) [][]byte {
+	if filter == nil {
+		return nil
+	}
+	standard := format.BloomChoice{Standard: empty}
+	header := format.BloomFilterHeader{
+		NumBytes: int32(len(filter)), Algorithm: standard, Hash: standard, Compression: standard,
+	}
+	head := c.module(format.Append(nil, header), moduleBloomFilterHeader)
+	bits := c.module(filter, moduleBloomFilterBitset)
+	meta.BloomFilterOffset = offset
+	meta.BloomFilterLength = int32(len(head) + len(bits))
+	return [][]byte{head, bits}
+}

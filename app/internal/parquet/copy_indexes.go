@@ -1,0 +1,132 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/holonomy-go/holonomy/app/internal/parquet/bloom"
+	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
+)
+
+// errUnusable is an index or a Bloom filter that is damaged, or of a kind that we do not know. A copy does without it.
+var errUnusable = errors.New("it cannot be used")
+
+func (c *Chunk) hasFilter() bool { return c.meta.BloomFilterOffset > 0 }
+
+// endChunk gives a chunk whose pages are written the page index and the Bloom filter that its source has.
+func (c *copier) endChunk(to *chunkWriter, from *Chunk, entry *format.ColumnChunk, b *rebuilder) (endedChunk, error) {
+	ended := endedChunk{meta: new(to.meta)}
+	if b != nil {
+		if entry.OffsetIndexOffset > 0 && !b.splitsRow {
+			for i := range c.placed {
+				c.placed[i].FirstRow = b.summary.firstRows[i]
+			}
+			ended.index = to.storeIndex(b.summary.columnIndex(), c.placed)
+		}
+		if from.hasFilter() {
+			ended.filter = b.hashes.filter()
+		}
+		return ended, nil
+	}
+	var err error
+	ended.index, err = c.copyIndex(to, from, entry)
+	if err != nil && !errors.Is(err, errUnusable) {
+		return ended, err
+	}
+	ended.filter, err = c.readFilter(from)
+	if err != nil && !errors.Is(err, errUnusable) {
+		return ended, err
+	}
+	return ended, nil
+}
+
+// copyIndex is for pages that have moved, and have not changed.
+func (c *copier) copyIndex(to *chunkWriter, from *Chunk, entry *format.ColumnChunk) (storedIndex, error) {
+	var offsets format.OffsetIndex
+	err := c.readStructure(from, entry.OffsetIndexOffset, entry.OffsetIndexLength, moduleOffsetIndex, &offsets)
+	if err != nil {
+		return storedIndex{}, err
+	}
+	if len(offsets.Pages) != len(c.placed) {
+		return storedIndex{}, errUnusable
+	}
+	for i, page := range offsets.Pages {
+		if from.leaf.node.rep == 0 && page.FirstRow != c.placed[i].FirstRow {
+			return storedIndex{}, errUnusable
+		}
+		c.placed[i].FirstRow = page.FirstRow
+	}
+	bounds := new(format.ColumnIndex)
+	err = c.readStructure(from, entry.ColumnIndexOffset, entry.ColumnIndexLength, moduleColumnIndex, bounds)
+	if errors.Is(err, errUnusable) {
+		return to.storeIndex(nil, c.placed), nil
+	} else if err != nil {
+		return storedIndex{}, err
+	}
+	return to.storeIndex(bounds, c.placed), nil
+}
+
+func (c *copier) readFilter(from *Chunk) (bloom.Filter, error) {
+	const longestHeader = 64
+	offset := from.meta.BloomFilterOffset
+	head, err := c.readApart(offset, min(longestHeader, c.source.Footer.dataEnd-offset))
+	if err != nil {
+		return nil, err
+	}
+	var header format.BloomFilterHeader
+	var headBytes, overhead int
+	if from.sealer == nil {
+		headBytes, err = format.Decode(head, &header)
+	} else if len(head) >= lengthBytes {
+		headBytes = min(len(head), lengthBytes+int(binary.LittleEndian.Uint16(head)))
+		overhead = sealOverhead
+		err = from.decodeModule(head[:headBytes], moduleBloomFilterHeader, &header)
+	}
+	isStandard := header.Algorithm.Standard != nil && header.Hash.Standard != nil && header.Compression.Standard != nil
+	if err != nil || !isStandard || header.NumBytes <= 0 || header.NumBytes%bloom.BlockBytes != 0 {
+		return nil, errUnusable
+	}
+	stored, err := c.readApart(offset+int64(headBytes), int64(header.NumBytes)+int64(overhead))
+	if err != nil {
+		return nil, err
+	}
+	return from.openModule(stored, moduleBloomFilterBitset)
+}
+
+func (c *copier) readStructure(from *Chunk, offset int64, length int32, m module, into any) error {
+	stored, err := c.readApart(offset, int64(length))
+	if err != nil {
+		return err
+	}
+	return from.decodeModule(stored, m, into)
+}
+
+func (c *copier) readApart(offset, length int64) ([]byte, error) {
+	if offset <= 0 || length <= 0 || length > min(bloom.MaxBytes+sealOverhead, c.source.Footer.dataEnd-offset) {
+		return nil, errUnusable
+	}
+	stored := make([]byte, length)
+	return stored, c.source.FetchApart(offset, stored)
+}
+
+func (c *Chunk) openModule(stored []byte, m module) ([]byte, error) {
+	if c.sealer == nil {
+		return stored, nil
+	}
+	plain, err := c.sealer.open(stored, c.at.aad(m))
+	if err != nil {
+		return nil, errUnusable
+	}
+	return plain, nil
+}
+
+func (c *Chunk) decodeModule(stored []byte, m module, into any) error {
+	plain, err := c.openModule(stored, m)
+	if err != nil {
+		return err
+	}
+	if _, err := format.Decode(plain, into); err != nil {
+		return errUnusable
+	}
+	return nil
+}
