@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"slices"
 	"unicode/utf8"
 
 	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
@@ -120,21 +121,57 @@ func (c *chunkWriter) module(plain []byte, m module) []byte {
 
 // placeIndexes returns what goes before the footer, and enters it there. As in parquet-java's
 // files, all the column indexes come first, and then all the offset indexes.
+//
+// A plaintext footer gives no length for a sealed index, and so other readers pass over it. Otherwise
+// arrow-rs, which has DataFusion and delta-rs on it, takes it for Thrift and refuses the whole file.
 func (w *Writer) placeIndexes() (stored []byte) {
-	place := func(index []byte) (offset int64, length int32) {
+	place := func(entry *format.ColumnChunk, index []byte) (offset int64, length int32) {
 		if index == nil {
 			return 0, 0
 		}
 		offset = w.offset + int64(len(stored))
 		stored = append(stored, index...)
+		if entry.Crypto != nil && !w.encryptsFooter() {
+			return offset, 0
+		}
 		return offset, int32(len(index))
 	}
-	entry := func(i int) *format.ColumnChunk { return &w.meta.RowGroups[i/len(w.chunks)].Columns[i%len(w.chunks)] }
-	for i, index := range w.indexes {
-		entry(i).ColumnIndexOffset, entry(i).ColumnIndexLength = place(index.bounds)
+	entries := chunkEntries(&w.meta)
+	for i, entry := range entries {
+		entry.ColumnIndexOffset, entry.ColumnIndexLength = place(entry, w.indexes[i].bounds)
 	}
-	for i, index := range w.indexes {
-		entry(i).OffsetIndexOffset, entry(i).OffsetIndexLength = place(index.offsets)
+	for i, entry := range entries {
+		entry.OffsetIndexOffset, entry.OffsetIndexLength = place(entry, w.indexes[i].offsets)
 	}
 	return stored
+}
+
+// findIndexLengths fills in those that [Writer.placeIndexes] leaves out: an index ends where the next begins.
+func (f *File) findIndexLengths() {
+	end := f.dataEnd
+	fill := func(entry *format.ColumnChunk, offset int64, length *int32) {
+		if offset <= 0 {
+			return
+		}
+		if entry.Crypto != nil && *length == 0 && offset < end && end-offset <= maxPageBytes {
+			*length = int32(end - offset)
+		}
+		end = offset
+	}
+	entries := chunkEntries(&f.meta)
+	for _, entry := range slices.Backward(entries) {
+		fill(entry, entry.OffsetIndexOffset, &entry.OffsetIndexLength)
+	}
+	for _, entry := range slices.Backward(entries) {
+		fill(entry, entry.ColumnIndexOffset, &entry.ColumnIndexLength)
+	}
+}
+
+func chunkEntries(meta *format.FileMetaData) (entries []*format.ColumnChunk) {
+	for _, group := range meta.RowGroups {
+		for i := range group.Columns {
+			entries = append(entries, &group.Columns[i])
+		}
+	}
+	return entries
 }

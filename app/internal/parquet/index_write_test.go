@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -87,6 +88,7 @@ func (r indexedRows) without(drop Range) indexedRows {
 // expectIndexes has arrow-go read the page indexes and the Bloom filters of a file of one row group.
 func expectIndexes(t *testing.T, stored []byte, want indexedRows, absentWord string) {
 	t.Helper()
+	stored = withIndexLengths(t, stored)
 	props := theirs.NewReaderProperties(mem)
 	props.FileDecryptProps = theirs.NewFileDecryptionProperties(
 		theirs.WithKeyRetriever(theirKeys{}), theirs.WithPlaintextAllowed())
@@ -127,6 +129,18 @@ func expectIndexes(t *testing.T, stored []byte, want indexedRows, absentWord str
 	if hasWord(absentWord) || filterOf(2) != nil {
 		t.Errorf("a Bloom filter has %q, or the list has one", absentWord)
 	}
+}
+
+// withIndexLengths gives a signed file the footer that we read it as having.
+func withIndexLengths(t *testing.T, stored []byte) []byte {
+	f := openSource(t, stored).Footer
+	if !f.Signed {
+		return stored
+	}
+	footer := format.Append(nil, f.meta)
+	footer = append(footer, f.footer.sign(footer, place{file: f.fileAAD}.aad(moduleFooter))...)
+	footer = binary.LittleEndian.AppendUint32(footer, uint32(len(footer)))
+	return slices.Concat(stored[:f.dataEnd], footer, []byte(magicPlain))
 }
 
 func expectBounds[T cmp.Ordered](
