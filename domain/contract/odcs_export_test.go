@@ -66,6 +66,7 @@ func (g generator) column(name string, depth int) contract.Column {
 	}
 	kind := c.Type.Kind
 	c.Required = g.often() && kind != scalar.Null
+	c.Lookup = g.often() && !kind.IsNested()
 	c.Unique = g.often() && depth == 0 && !kind.IsNested()
 	if g.often() && (kind == scalar.String || kind == scalar.Binary || kind == scalar.List || kind == scalar.Map) {
 		c.MinLength, c.MaxLength = g.Int64N(2), g.Int64N(3)

@@ -1,6 +1,7 @@
 """DuckDB and Polars read and filter the plaintext columns of an encrypted file, with no keys.
 
-Both skip row groups by their statistics, so a wrong minimum or maximum loses rows.
+Both skip row groups by their statistics, so a wrong minimum or maximum loses rows. DuckDB also goes by
+Bloom filters.
 """
 
 import functools
@@ -57,7 +58,7 @@ def clustered(name):
 
 def write_clustered(holonomy, name):
     table = clustered(name)
-    columns = [{"name": "row", "type": "int64"}, {"name": "value"} | FILTERED[name].spec]
+    columns = [{"name": "row", "type": "int64"}, {"name": "value", "lookup": True} | FILTERED[name].spec]
     path = write_beside_a_secret(holonomy, table, columns, write_row_group_size="8KiB")
     assert pq.read_metadata(path).num_row_groups > 8
     return table, path

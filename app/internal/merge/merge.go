@@ -41,6 +41,8 @@ type Group struct {
 	bytes  int64
 	newest described
 	leaves map[string]policy.LeafKey // of all the files, by the path's key
+	// model is the newest file that has rows. The merged one has Bloom filters where it has.
+	model *datafile.File
 }
 
 // KeyIDs lists the group's master keys.
@@ -48,6 +50,7 @@ func (g *Group) KeyIDs() []string { return g.newest.protection.KeyIDs() }
 
 type described struct {
 	file       *snapshot.File
+	opened     *datafile.File
 	rows       int64
 	protection access.Protection
 	// storedPartitions are those that are columns of the file. Other files' rows would be null in them.
@@ -87,7 +90,7 @@ func (m Merger) describe(ctx context.Context, file *snapshot.File) (d described,
 	}
 	pinned := *file
 	pinned.Version = f.Version
-	d = described{file: &pinned, rows: f.Footer.Rows}
+	d = described{file: &pinned, opened: f, rows: f.Footer.Rows}
 	d.storedPartitions = slices.DeleteFunc(slices.Clone(m.Partitions), func(name string) bool { return !f.Has(name) })
 	d.protection, err = rewrite.SameProtection(f)
 	return d, f.Wrap(err)
@@ -123,6 +126,9 @@ func (g *Group) add(d described) {
 	g.Rows = append(g.Rows, d.rows)
 	g.bytes += d.file.Size
 	g.newest = d
+	if d.rows > 0 {
+		g.model = d.opened
+	}
 	for _, leaf := range d.protection.Leaves {
 		g.leaves[leaf.Path.Key()] = leaf
 	}
@@ -137,8 +143,12 @@ func (m Merger) Merge(ctx context.Context, g *Group, table []contract.Column, to
 	if err != nil {
 		return write.Written{}, err
 	}
+	lookedUp, err := g.lookedUp(m.Scan.Keys.In(ctx))
+	if err != nil {
+		return write.Written{}, err
+	}
 	plan := m.Plan
-	plan.Protection = g.protectionOf(s.Columns())
+	plan.Protection = g.protectionOf(withLookups(nil, s.Columns(), lookedUp))
 	plan.Bound.Dataset = plan.Contract.Name
 	file, err := write.Create(ctx, plan, to)
 	if err != nil {

@@ -9,15 +9,19 @@ import (
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
 
-// lookedUp says of each leaf of some columns whether it is to have a Bloom filter.
-func lookedUp(columns []contract.Column) (leaves []bool) {
+// chooseFilters takes the columns whose leaves the Writer's chunks are.
+func (w *Writer) chooseFilters(columns []contract.Column) {
+	chunks := w.chunks
 	for _, c := range contract.Walk(columns) {
 		kind := c.Type.Kind
-		if !kind.IsNested() {
-			leaves = append(leaves, c.Lookup && kind != scalar.Boolean && kind != scalar.Null)
+		if kind.IsNested() {
+			continue
 		}
+		// DuckDB 1.5 hashes bytes by their escaped spelling, and so would lose rows.
+		misleads := kind == scalar.Binary && chunks[0].key == nil
+		chunks[0].isLookedUp = c.Lookup && kind != scalar.Boolean && kind != scalar.Null && !misleads
+		chunks = chunks[1:]
 	}
-	return leaves
 }
 
 // valueHashes are those of a chunk, in parts. A filter cannot be made before their number is known.
@@ -38,7 +42,7 @@ func (h *valueHashes) add(l *Leaf, plain []byte, count int) {
 	*h = append(*h, hashes)
 }
 
-func (h valueHashes) filter() bloom.Filter {
+func (h valueHashes) filter(l *Leaf) bloom.Filter {
 	count := 0
 	for _, part := range h {
 		count += len(part)
@@ -49,7 +53,16 @@ func (h valueHashes) filter() bloom.Filter {
 			filter.Add(hash)
 		}
 	}
+	for _, twin := range floatTwins[l.Physical] {
+		filter.Add(bloom.Hash(twin))
+	}
 	return filter
+}
+
+// floatTwins are the two zeros and the usual NaN. An engine may look for one, and hold it equal to other bits.
+var floatTwins = map[format.Type][][]byte{
+	format.Float:  {{0, 0, 0, 0}, {0, 0, 0, 0x80}, {0, 0, 0xc0, 0x7f}},
+	format.Double: {{0, 0, 0, 0, 0, 0, 0, 0}, {0, 0, 0, 0, 0, 0, 0, 0x80}, {0, 0, 0, 0, 0, 0, 0xf8, 0x7f}},
 }
 
 // storeFilter returns a chunk's Bloom filter, which may be nil, as it is to be stored at offset, and enters it in meta.

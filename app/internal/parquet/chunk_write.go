@@ -241,7 +241,7 @@ func (c *chunkWriter) endPages() error {
 	values, count := c.encoder.dictionaryPage()
 	if c.isLookedUp {
 		c.hashes.add(c.leaf, values, count)
-		c.filter = c.hashes.filter()
+		c.filter = c.hashes.filter(c.leaf)
 		c.hashes = nil
 	}
 	if count > 0 {

@@ -11,7 +11,8 @@ import (
 // errUnusable is an index or a Bloom filter that is damaged, or of a kind that we do not know. A copy does without it.
 var errUnusable = errors.New("it cannot be used")
 
-func (c *Chunk) hasFilter() bool { return c.meta.BloomFilterOffset > 0 }
+// HasFilter reports whether the chunk has a Bloom filter.
+func (c *Chunk) HasFilter() bool { return c.meta.BloomFilterOffset > 0 }
 
 // endChunk gives a chunk whose pages are written the page index and the Bloom filter that its source has.
 func (c *copier) endChunk(to *chunkWriter, from *Chunk, entry *format.ColumnChunk, b *rebuilder) (endedChunk, error) {
@@ -23,8 +24,8 @@ func (c *copier) endChunk(to *chunkWriter, from *Chunk, entry *format.ColumnChun
 			}
 			ended.index = to.storeIndex(b.summary.columnIndex(), c.placed)
 		}
-		if from.hasFilter() {
-			ended.filter = b.hashes.filter()
+		if from.HasFilter() {
+			ended.filter = b.hashes.filter(to.leaf)
 		}
 		return ended, nil
 	}

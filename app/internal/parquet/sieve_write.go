@@ -91,7 +91,7 @@ func (b *rebuilder) putDictionary() error {
 }
 
 func (b *rebuilder) hash(plain []byte, count int) {
-	if b.from.hasFilter() {
+	if b.from.HasFilter() {
 		b.hashes.add(b.to.leaf, plain, count)
 	}
 }

@@ -86,9 +86,7 @@ func NewWriter(opts WriterOptions, emit func(parts [][]byte) error) (*Writer, er
 	if err := w.startChunks(t.leaves); err != nil {
 		return nil, err
 	}
-	for i, isLookedUp := range lookedUp(opts.Columns) {
-		w.chunks[i].isLookedUp = isLookedUp
-	}
+	w.chooseFilters(opts.Columns)
 	for i, root := range t.roots {
 		w.columns = append(w.columns, newShredder(root, i, w.chunks))
 	}
