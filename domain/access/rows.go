@@ -24,7 +24,7 @@ func (s *Survey) rowFilters(unified []contract.Column) (filters []*filter.Predic
 
 // rowsAllowed returns the filter for files with the columns own, or nil.
 func rowsAllowed(access *policy.Access, own, unified []contract.Column) (*filter.Predicate, error) {
-	all := &filter.Predicate{Op: filter.All}
+	var parts []*filter.Predicate
 	for i, f := range slices.Concat(access.Global, access.Selective) {
 		missing := f.Missing(own)
 		if missing != nil && i < len(access.Global) {
@@ -37,12 +37,12 @@ func rowsAllowed(access *policy.Access, own, unified []contract.Column) (*filter
 		if err != nil {
 			return nil, err
 		}
-		all.Parts = append(all.Parts, part)
+		parts = append(parts, part)
 	}
-	if all.Parts == nil {
+	if parts == nil {
 		return nil, nil
 	}
-	return all, nil
+	return filter.AllOf(parts...), nil
 }
 
 // only keeps of the unified columns those that own has, so that a filter never

@@ -24,6 +24,7 @@ const (
 )
 
 // A Predicate is a filter whose columns and values have been checked against a schema.
+// It is safe for concurrent use, and must not be changed once it has been used.
 type Predicate struct {
 	Op    Op
 	Parts []*Predicate
@@ -34,6 +35,8 @@ type Predicate struct {
 	Negated bool
 	Values  []scalar.Value // for In
 	Range   scalar.Range   // for Within
+
+	order valueOrder
 }
 
 // Bind finds the filter's columns among these. A name in another letter case
@@ -69,7 +72,7 @@ func (s *syntax) bind(columns []contract.Column, relaxed bool) (*Predicate, erro
 		}
 		p.Parts = append(p.Parts, bound)
 	}
-	return p, nil
+	return join(p.Op, p.Parts), nil
 }
 
 // find does not fold names if exact, since the true column may be among those not known.

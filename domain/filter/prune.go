@@ -44,9 +44,9 @@ func (p *Predicate) MayMatch(statsOf func(contract.Path, scalar.Type) Stats) boo
 	case least == nil || greatest == nil, p.Negated && p.Type.Kind.IsFloat() && !s.NoNaN:
 		return true
 	case p.Op == In && p.Negated:
-		return scalar.Compare(*least, *greatest) != 0 || !slices.ContainsFunc(p.Values, s.Bounds.Contains)
+		return scalar.Compare(*least, *greatest) != 0 || !p.hasValueIn(s.Bounds)
 	case p.Op == In:
-		return slices.ContainsFunc(p.Values, s.Bounds.Contains)
+		return p.hasValueIn(s.Bounds)
 	case p.Negated: // the range has an upper bound only
 		return !p.Range.Contains(*greatest)
 	}

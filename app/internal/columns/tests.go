@@ -136,6 +136,12 @@ func oneOf(t scalar.Type, values []scalar.Value) test {
 		}
 		return eachBool(has(false), has(true))
 	}
+	if len(values) == 1 && t.Kind.IsExact() && t.Holds(values[0]) {
+		return within(t, scalar.Range{Min: &values[0], Max: &values[0]})
+	}
+	if len(values) == 1 && !t.Kind.IsExact() && !t.Kind.IsFloat() {
+		return eachText(func(v string) bool { return v == values[0].Bytes })
+	}
 	floats, texts := map[float64]bool{}, map[string]bool{}
 	for _, v := range values {
 		switch {
