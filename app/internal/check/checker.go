@@ -58,6 +58,8 @@ type Checker struct {
 	// What was learnt from the last schema.
 	matched  *arrow.Schema
 	unusable map[string]bool // columns whose values cannot be checked
+	// unexpanded is the contract's schema, but for the dictionaries that are checked as they are.
+	unexpanded *arrow.Schema
 }
 
 // New takes a valid contract.
@@ -89,18 +91,21 @@ func (c *Checker) Check(ctx context.Context, batch source.Batch, accept Accept) 
 	c.match(batch.Rows.Schema())
 	rows := c.usable(batch.Rows)
 	defer rows.Release()
+	if c.unexpanded == nil {
+		c.unexpanded = columns.KeepingDictionaries(c.schema, rows.Schema())
+	}
 	faulty := c.noteFaults(batch)
 	for part := range columns.Split(rows, c.schema, min(maxPartBytes, c.opts.RowGroupBytes/4+1)) {
 		if part.Bytes > maxRowBytes {
 			return ports.Errorf(ports.ErrInvalid, "row %d is larger than the limit of %d MiB",
 				c.report.RowsChecked+int64(part.Start)+1, maxRowBytes>>20)
 		}
-		plain, err := columns.Conform(c.opts.Allocator, c.schema, rows, part.Start, part.Rows)
+		conformed, err := columns.Conform(c.opts.Allocator, c.unexpanded, rows, part.Start, part.Rows)
 		if err != nil {
 			return err
 		}
-		err = c.checkPart(ctx, plain, origin{batch, part.Start, faulty}, accept)
-		plain.Release()
+		err = c.checkPart(ctx, conformed, origin{batch, part.Start, faulty}, accept)
+		conformed.Release()
 		if err != nil {
 			return err
 		}
@@ -116,15 +121,23 @@ type origin struct {
 	faulty map[cell]bool
 }
 
-func (c *Checker) checkPart(ctx context.Context, part arrow.RecordBatch, from origin, accept Accept) error {
-	c.noteDirectoryValues(part)
-	failures, err := c.values.Check(ctx, part)
+func (c *Checker) checkPart(ctx context.Context, unexpanded arrow.RecordBatch, from origin, accept Accept) error {
+	failures, err := c.values.Check(ctx, unexpanded)
 	if err != nil {
 		return err
 	}
 	for i := range failures {
 		c.noteFailure(&failures[i], from)
 	}
+	if accept == nil && len(c.unique) == 0 && len(c.awaited) == 0 {
+		return nil
+	}
+	part, err := columns.Expand(c.opts.Allocator, c.schema, unexpanded)
+	if err != nil {
+		return err
+	}
+	defer part.Release()
+	c.noteDirectoryValues(part)
 	failures, err = c.checkKeys(part, from, failures)
 	if err != nil {
 		return err
@@ -155,7 +168,7 @@ func (c *Checker) match(s *arrow.Schema) {
 	if s == c.matched || (c.matched != nil && s.Equal(c.matched)) {
 		return
 	}
-	c.matched = s
+	c.matched, c.unexpanded = s, nil
 	c.unusable = map[string]bool{}
 	actual := schema.Columns(s.Fields())
 	found := c.contract.Match(slices.DeleteFunc(slices.Clone(actual), func(column contract.Column) bool {

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
+	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
@@ -35,6 +36,9 @@ type checked struct {
 	rules    []rule
 	children []*checked
 	pass     []byte
+	// plain and verdicts serve a dictionary array, whose values are never nested.
+	plain    arrow.DataType
+	verdicts verdicts
 }
 
 type rule struct {
@@ -53,6 +57,9 @@ func compile(parent contract.Path, columns []contract.Column) (out []*checked, e
 	for _, c := range columns {
 		path := parent.Child(c.Name)
 		k := &checked{path: path, required: c.Required}
+		if !c.Type.Kind.IsNested() {
+			k.plain = schema.Type(c)
+		}
 		if k.rules, err = rulesOf(&c); err != nil {
 			return nil, err
 		}
@@ -102,6 +109,7 @@ func quick(t test) func(context.Context, arrow.Array, []byte) {
 }
 
 // Check takes a batch that [Conform] made, and returns its failures in the contract's order.
+// It tests each entry of a dictionary once, when a row first has it: see [KeepingDictionaries].
 func (c *Checker) Check(ctx context.Context, batch arrow.RecordBatch) ([]Failure, error) {
 	found := make([][]Failure, len(c.columns))
 	err := parallel.Limit(len(found), parallel.Workers(batch.NumRows()*batch.NumCols()), func(i int) error {
@@ -122,41 +130,69 @@ func (k *checked) check(ctx context.Context, arr arrow.Array, locate locator) (f
 	if arr.Len() == 0 {
 		return nil
 	}
+	k.pass = slices.Grow(k.pass[:0], arr.Len())[:arr.Len()]
+	if dictionary, ok := arr.(*array.Dictionary); ok {
+		return k.checkDictionary(ctx, dictionary, locate)
+	}
 	locateValue := func(i int) (int, bool) {
 		row, counts := locate(i)
 		return row, counts && arr.IsValid(i)
-	}
-	k.pass = slices.Grow(k.pass[:0], arr.Len())[:arr.Len()]
-	report := func(name contract.Rule, detail string, locate locator) {
-		var rows []int
-		for i := 0; ; i++ {
-			next := bytes.IndexByte(k.pass[i:], 0)
-			if i += next; next < 0 {
-				break
-			}
-			if row, counts := locate(i); counts {
-				rows = append(rows, row)
-			}
-		}
-		if rows != nil {
-			found = append(found, Failure{k.path, name, detail, rows})
-		}
 	}
 	if k.required && arr.NullN() > 0 {
 		for i := range k.pass {
 			k.pass[i] = flag(arr.IsValid(i))
 		}
-		report(contract.RuleRequired, "is null", locate)
+		found = k.report(found, requiredRule, locate)
 	}
 	for _, r := range k.rules {
 		r.test(ctx, arr, k.pass)
-		report(r.name, r.detail, locateValue)
+		found = k.report(found, r, locateValue)
 	}
 	children, locateChild := childrenOf(arr, locateValue)
 	for i, child := range k.children {
 		found = append(found, child.check(ctx, children[i], locateChild)...)
 	}
 	return found
+}
+
+func (k *checked) checkDictionary(ctx context.Context, arr *array.Dictionary, locate locator) (found []Failure) {
+	rows, all := k.judgeRows(ctx, arr)
+	reportBit := func(bit verdict, r rule) {
+		if all&bit == 0 {
+			return
+		}
+		for i, v := range rows {
+			k.pass[i] = flag(v&bit == 0)
+		}
+		found = k.report(found, r, locate)
+	}
+	if k.required {
+		reportBit(isNull, requiredRule)
+	}
+	for n, r := range k.rules {
+		reportBit(breaksFirstRule<<n, r)
+	}
+	return found
+}
+
+var requiredRule = rule{name: contract.RuleRequired, detail: "is null"}
+
+// report adds a Failure to found if a place that counts has not passed.
+func (k *checked) report(found []Failure, broken rule, locate locator) []Failure {
+	var rows []int
+	for i := 0; ; i++ {
+		next := bytes.IndexByte(k.pass[i:], 0)
+		if i += next; next < 0 {
+			break
+		}
+		if row, counts := locate(i); counts {
+			rows = append(rows, row)
+		}
+	}
+	if rows == nil {
+		return found
+	}
+	return append(found, Failure{k.path, broken.name, broken.detail, rows})
 }
 
 // childrenOf returns the arrays that a nested one holds, in the order of a

@@ -105,7 +105,10 @@ func take(mem memory.Allocator, to arrow.DataType, arr arrow.Array, rows selecti
 	case array.ExtensionArray:
 		return take(mem, to, a.Storage(), rows)
 	case *array.Dictionary:
-		return take(mem, to, a.Dictionary(), rows.mapped(a, a.GetValueIndex))
+		if to.ID() == arrow.DICTIONARY {
+			return takeIndices(mem, a, rows)
+		}
+		return take(mem, to, a.Dictionary(), listed(entriesOf(a, rows, nil)))
 	case *array.RunEndEncoded:
 		run := func(row int) int { return encoded.FindPhysicalIndex(a.Data(), a.Offset()+row) }
 		return take(mem, to, a.Values(), rows.mapped(a, run))

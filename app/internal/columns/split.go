@@ -87,17 +87,17 @@ func contentOf(to arrow.DataType, arr arrow.Array) sizer {
 	if _, fixed := storage(to).(arrow.FixedWidthDataType); fixed || arr == nil || arr.Len() == 0 {
 		return nothing
 	}
-	indirect := func(values arrow.Array, index func(int) int) sizer {
-		size := contentOf(to, values)
-		return rowByRow(arr, func(row int) int64 { i := index(row); return size(i, i+1) })
-	}
 	switch a := arr.(type) {
 	case array.ExtensionArray:
 		return contentOf(to, a.Storage())
 	case *array.Dictionary:
-		return indirect(a.Dictionary(), a.GetValueIndex)
+		return entriesContent(to, a)
 	case *array.RunEndEncoded:
-		return indirect(a.Values(), func(row int) int { return encoded.FindPhysicalIndex(a.Data(), a.Offset()+row) })
+		size := contentOf(to, a.Values())
+		return rowByRow(arr, func(row int) int64 {
+			run := encoded.FindPhysicalIndex(a.Data(), a.Offset()+row)
+			return size(run, run+1)
+		})
 	case *array.Struct:
 		whole, each := sumOf(to.(*arrow.StructType).Fields(), func(name string) arrow.Array { return fieldNamed(a, name) }), rowBytes(to)
 		return func(start, end int) int64 { return whole(start, end) - each*int64(end-start) }
@@ -113,6 +113,28 @@ func contentOf(to arrow.DataType, arr arrow.Array) sizer {
 		return func(start, end int) int64 { return int64(width(a.DataType())) * int64(end-start) }
 	}
 	return nothing
+}
+
+func entriesContent(to arrow.DataType, arr *array.Dictionary) sizer {
+	const atOnce = 1024
+	size := contentOf(to, arr.Dictionary())
+	sizeOfEntry := func(entry int) int64 { return size(entry, entry+1) }
+	if texts, ok := arr.Dictionary().(*array.String); ok && texts.Len() > 0 {
+		offsets := texts.ValueOffsets()
+		sizeOfEntry = func(entry int) int64 { return int64(offsets[entry+1] - offsets[entry]) }
+	}
+	var entries []int
+	return func(start, end int) (n int64) {
+		for ; start < end; start += atOnce {
+			entries = entriesOf(arr, selection{start: start, n: min(atOnce, end-start)}, entries)
+			for _, entry := range entries {
+				if entry >= 0 {
+					n += sizeOfEntry(entry)
+				}
+			}
+		}
+		return n
+	}
 }
 
 func itemsOf(to arrow.ListLikeType, list array.ListLike) sizer {
