@@ -122,22 +122,22 @@ type origin struct {
 }
 
 func (c *Checker) checkPart(ctx context.Context, unexpanded arrow.RecordBatch, from origin, accept Accept) error {
-	failures, err := c.values.Check(ctx, unexpanded)
+	var part arrow.RecordBatch // which stays nil if only the values are checked
+	if accept != nil || len(c.unique) > 0 || len(c.awaited) > 0 {
+		var err error
+		if part, err = columns.Expand(c.opts.Allocator, c.schema, unexpanded); err != nil {
+			return err
+		}
+		defer part.Release()
+	}
+	c.noteDirectoryValues(part)
+	failures, err := c.values.Check(ctx, unexpanded, part)
 	if err != nil {
 		return err
 	}
 	for i := range failures {
 		c.noteFailure(&failures[i], from)
 	}
-	if accept == nil && len(c.unique) == 0 && len(c.awaited) == 0 {
-		return nil
-	}
-	part, err := columns.Expand(c.opts.Allocator, c.schema, unexpanded)
-	if err != nil {
-		return err
-	}
-	defer part.Release()
-	c.noteDirectoryValues(part)
 	failures, err = c.checkKeys(part, from, failures)
 	if err != nil {
 		return err

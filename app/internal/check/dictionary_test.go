@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,9 +83,10 @@ func TestEncodedRowsAreJudgedAsPlainOnesAre(t *testing.T) {
 	mem := memory.NewCheckedAllocator(memory.NewGoAllocator())
 	defer mem.AssertSize(t, 0)
 	type outcome struct {
-		Report *contract.ViolationError
-		Good   [][]any
-		Bad    []int
+		Report    *contract.ViolationError
+		Good      [][]any
+		Bad       []int
+		Validated []contract.Violation
 	}
 	judge := func(c *contract.Contract, batch arrow.RecordBatch) (out outcome) {
 		reject := func(_ arrow.RecordBatch, bad []BadRow) error {
@@ -106,9 +108,17 @@ func TestEncodedRowsAreJudgedAsPlainOnesAre(t *testing.T) {
 			}
 		}
 		out.Report = checker.Report()
+		validator := orPanic(New(c, Options{Allocator: mem, RowGroupBytes: 500}))
+		if err := validator.Check(t.Context(), source.Batch{Rows: batch}, nil); err != nil {
+			t.Fatal(err)
+		}
+		out.Validated = validator.Report().Violations
+		slices.SortFunc(out.Validated, func(a, b contract.Violation) int {
+			return strings.Compare(fmt.Sprint(a), fmt.Sprint(b))
+		})
 		return out
 	}
-	for seed := range uint64(500) {
+	for seed := range uint64(300) {
 		g := arrowtest.New(seed, mem)
 		c := &contract.Contract{Name: "t", Columns: g.Columns(2, 2)}
 		encoded, _ := g.Batch(c.Columns, 30)

@@ -110,10 +110,15 @@ func quick(t test) func(context.Context, arrow.Array, []byte) {
 
 // Check takes a batch that [Conform] made, and returns its failures in the contract's order.
 // It tests each entry of a dictionary once, when a row first has it: see [KeepingDictionaries].
-func (c *Checker) Check(ctx context.Context, batch arrow.RecordBatch) ([]Failure, error) {
+// expanded is what [Expand] made of the batch, or nil if the caller has no need of that.
+func (c *Checker) Check(ctx context.Context, batch, expanded arrow.RecordBatch) ([]Failure, error) {
 	found := make([][]Failure, len(c.columns))
 	err := parallel.Limit(len(found), parallel.Workers(batch.NumRows()*batch.NumCols()), func(i int) error {
-		found[i] = c.columns[i].check(ctx, batch.Column(i), func(row int) (int, bool) { return row, true })
+		var plain arrow.Array
+		if expanded != nil {
+			plain = expanded.Column(i)
+		}
+		found[i] = c.columns[i].check(ctx, batch.Column(i), plain, func(row int) (int, bool) { return row, true })
 		return nil
 	})
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil { // a test that was stopped has failed its values
@@ -126,13 +131,13 @@ func (c *Checker) Check(ctx context.Context, batch arrow.RecordBatch) ([]Failure
 // that place is inside a null, where anything may be.
 type locator func(i int) (row int, counts bool)
 
-func (k *checked) check(ctx context.Context, arr arrow.Array, locate locator) (found []Failure) {
+func (k *checked) check(ctx context.Context, arr, expanded arrow.Array, locate locator) (found []Failure) {
 	if arr.Len() == 0 {
 		return nil
 	}
 	k.pass = slices.Grow(k.pass[:0], arr.Len())[:arr.Len()]
 	if dictionary, ok := arr.(*array.Dictionary); ok {
-		return k.checkDictionary(ctx, dictionary, locate)
+		return k.checkDictionary(ctx, dictionary, expanded, locate)
 	}
 	locateValue := func(i int) (int, bool) {
 		row, counts := locate(i)
@@ -149,14 +154,20 @@ func (k *checked) check(ctx context.Context, arr arrow.Array, locate locator) (f
 		found = k.report(found, r, locateValue)
 	}
 	children, locateChild := childrenOf(arr, locateValue)
+	expandedChildren, _ := childrenOf(expanded, nil)
+	if expanded == nil {
+		expandedChildren = make([]arrow.Array, len(children))
+	}
 	for i, child := range k.children {
-		found = append(found, child.check(ctx, children[i], locateChild)...)
+		found = append(found, child.check(ctx, children[i], expandedChildren[i], locateChild)...)
 	}
 	return found
 }
 
-func (k *checked) checkDictionary(ctx context.Context, arr *array.Dictionary, locate locator) (found []Failure) {
-	rows, all := k.judgeRows(ctx, arr)
+func (k *checked) checkDictionary(
+	ctx context.Context, arr *array.Dictionary, expanded arrow.Array, locate locator,
+) (found []Failure) {
+	rows, all := k.judgeRows(ctx, arr, expanded)
 	reportBit := func(bit verdict, r rule) {
 		if all&bit == 0 {
 			return

@@ -159,7 +159,7 @@ func TestChecks(t *testing.T) {
 		},
 	} {
 		table := columnOf(c.column)
-		found := must(must(NewChecker(table)).Check(t.Context(), batchOf(table, c.values)))
+		found := must(must(NewChecker(table)).Check(t.Context(), batchOf(table, c.values), nil))
 		if len(found) != 1 || found[0].Rule != c.rule || !cmp.Equal(found[0].Rows, c.rows) {
 			t.Errorf("%+v: got %+v", c, found)
 		}

@@ -159,7 +159,10 @@ func (v *verdicts) turnTo(dictionary arrow.ArrayData) {
 }
 
 // judgeRows returns the verdict on each row of a dictionary array, and all their bits together.
-func (k *checked) judgeRows(ctx context.Context, arr *array.Dictionary) (rows []verdict, all verdict) {
+// expanded is the same rows in their plain type, or nil.
+func (k *checked) judgeRows(
+	ctx context.Context, arr *array.Dictionary, expanded arrow.Array,
+) (rows []verdict, all verdict) {
 	v := &k.verdicts
 	v.turnTo(arr.Data().Dictionary())
 	v.entries = entriesOf(arr, selection{n: arr.Len()}, v.entries)
@@ -170,8 +173,11 @@ func (k *checked) judgeRows(ctx context.Context, arr *array.Dictionary) (rows []
 			v.judged = append(v.judged, entry)
 		}
 	}
-	if len(v.judged) > known {
-		k.judgeEntries(ctx, arr.Dictionary(), v.judged[known:])
+	switch fresh := v.judged[known:]; {
+	case expanded != nil && 2*len(fresh) > arr.Len(): // to gather them again would cost more than it saves
+		k.judgeValues(ctx, expanded, v.entries)
+	case len(fresh) > 0:
+		k.judgeEntries(ctx, arr.Dictionary(), fresh)
 	}
 	v.ofRow = slices.Grow(v.ofRow[:0], arr.Len())[:arr.Len()]
 	for row, entry := range v.entries {
@@ -192,18 +198,23 @@ func (k *checked) judgeEntries(ctx context.Context, dictionary arrow.Array, entr
 	defer data.Release()
 	values := array.MakeFromData(data)
 	defer values.Release()
+	k.judgeValues(ctx, values, entries)
+}
+
+// judgeValues takes the entry of each value, or -1.
+func (k *checked) judgeValues(ctx context.Context, values arrow.Array, entries []int) {
 	ofEntry, pass := k.verdicts.ofEntry, k.pass[:len(entries)]
 	for n, r := range k.rules {
 		r.test(ctx, values, pass)
 		for i, passes := range pass {
-			if passes == 0 {
+			if passes == 0 && entries[i] >= 0 {
 				ofEntry[entries[i]] |= breaksFirstRule << n
 			}
 		}
 	}
 	if values.NullN() > 0 {
 		for i, entry := range entries {
-			if values.IsNull(i) {
+			if entry >= 0 && values.IsNull(i) {
 				ofEntry[entry] = isJudged | isNull
 			}
 		}

@@ -68,7 +68,7 @@ func dropFalseClaims(claims map[string]*contract.Column, checker *arrays.Checker
 		if err != nil {
 			return err
 		}
-		failures, err := checker.Check(context.Background(), part)
+		failures, err := checker.Check(context.Background(), part, nil)
 		if part.Release(); err != nil {
 			return err
 		}
