@@ -100,6 +100,7 @@ func comparisons() []comparison {
 		reads("read PyArrow's file", "pyarrow.parquet", writes("orders")[:2]...),
 		reads("read wide", "", writes("wide")...),
 		reads("read nested", "", writes("nested")...),
+		toCSV("read to CSV"),
 		{"encryption: write to disk", nil, againstPlaintext("")},
 		reads("encryption: read from disk", "", againstPlaintext("")...),
 		{"encryption: write to S3", nil, againstPlaintext(remote)},

@@ -162,6 +162,8 @@ func (b *bench) measure(ctx context.Context, s step) (m measurement, err error) 
 		err = fmt.Errorf("%s took %d MiB", s.Label, m.PeakKiB>>10)
 	case s.Do == "write", s.Do == "encrypt":
 		err = withPyArrow("verify")
+	case s.Do == "print csv":
+		err = withPyArrow("verify csv")
 	case s.Do == "verify lake":
 		m.Note, err = countRequests(b.proxy.Take(), s.Sources)
 	}
@@ -213,7 +215,7 @@ func (b *bench) take(ctx context.Context, s step) (m measurement, err error) {
 			"AWS_ACCESS_KEY_ID=k", "AWS_SECRET_ACCESS_KEY=s", "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true")
 	}
 	// No step is to pay for the files of the one before, or pass for them.
-	if s.Do == "write" || s.Do == "job" {
+	if s.Do == "write" || s.Do == "job" || s.Do == "print csv" {
 		_ = os.RemoveAll(filepath.Join(b.dir, s.File)) // it may be absent, or remote
 	}
 	syscall.Sync()

@@ -28,6 +28,9 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 	if s.Do == "generate" {
 		return m, generate(s.Shape)
 	}
+	if s.Do == "print csv" {
+		return printCSV(ctx, s)
+	}
 	if s.Gateway != "" {
 		return throughGateway(ctx, s)
 	}

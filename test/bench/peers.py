@@ -171,6 +171,8 @@ def with_polars() -> Callable[[], Any]:
 
     if step["do"] == "read":
         return lambda: pl.read_parquet(path)
+    if step["do"] == "print csv":
+        return lambda: pl.scan_parquet(step["source"]).sink_csv(path)
     schema = pl.DataFrame(original().slice(0, 0)).schema
 
     def work() -> None:
@@ -222,6 +224,8 @@ elif step["do"] == "export lake":
     export_lake()
 elif step["do"] == "restore lake":
     restore_lake()
+elif step["do"] == "verify csv":
+    verify(pa.csv.open_csv(path, convert_options=pa.csv.ConvertOptions(column_types=original().schema)))
 elif step["do"] == "verify":
     names = lake_files() if path.endswith("/") else [path]
     assert {sealed_leaves(name) for name in names} == {0 if step["plaintext"] else len(leaves)}

@@ -3,7 +3,6 @@ package render
 import (
 	"bytes"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,91 +12,133 @@ import (
 
 // csvWriter keeps null apart from the empty string, which encoding/csv cannot.
 type csvWriter struct {
-	w    io.Writer
-	opts Options
-	// pending is output that has not been written: at first, the header.
-	pending []byte
+	lines *lineWriter
+	opts  Options
+	// header waits for the first row, or the end, so that a read that fails at once writes nothing.
+	header []byte
 	// nullRow has "" in a column where that is null too, so that it is not taken
 	// for a blank row. If there is no such column, a blank row is read as nulls.
 	nullRow []byte
 }
 
 func newCSV(w io.Writer, schema *arrow.Schema, opts Options) *csvWriter {
-	c := &csvWriter{w: w, opts: opts}
+	c := &csvWriter{lines: newLineWriter(w), opts: opts}
 	marked := false
 	for i, f := range schema.Fields() {
 		if i > 0 {
-			c.pending, c.nullRow = append(c.pending, ','), append(c.nullRow, ',')
+			c.header, c.nullRow = append(c.header, ','), append(c.nullRow, ',')
 		}
-		c.pending = c.appendCell(c.pending, []byte(f.Name), true, strings.HasPrefix(strings.ToLower(f.Name), "sep="))
+		if c.needsQuotes([]byte(f.Name), true) || strings.HasPrefix(strings.ToLower(f.Name), "sep=") {
+			c.header = c.quote(append(c.header, f.Name...), len(c.header), true)
+		} else {
+			c.header = append(c.header, f.Name...)
+		}
 		if !marked && !isText(f.Type) {
 			c.nullRow, marked = append(c.nullRow, `""`...), true
 		}
 	}
-	c.pending = append(c.pending, '\n')
+	c.header = append(c.header, '\n')
 	return c
 }
 
 func isText(t arrow.DataType) bool { return t.ID() == arrow.STRING || t.ID() == arrow.BINARY }
 
-func (c *csvWriter) Write(batch arrow.RecordBatch) error {
-	columns, err := columnsOf(batch)
-	if err != nil {
-		return err
-	}
-	fields := batch.Schema().Fields()
-	var text []byte
-	for row := range int(batch.NumRows()) {
-		line, start := c.pending, len(c.pending)
-		for i, column := range columns {
-			if i > 0 {
-				line = append(line, ',')
-			}
-			if !column.isNull(row) {
-				text = column.text(text[:0], row)
-				// Unquoted, a row of the columns' own names is a repeated header.
-				line = c.appendCell(line, text, isText(fields[i].Type), string(text) == fields[i].Name)
-			}
-		}
-		if len(line)-start == len(columns)-1 {
-			line = append(line[:start], c.nullRow...)
-		}
-		c.pending = append(line, '\n')
-		if err := c.flush(); err != nil {
-			return err
-		}
-	}
-	return nil
+// A csvColumn is a column, with what decides whether its cells are quoted.
+type csvColumn struct {
+	column
+	name   string
+	isText bool
+	// isSafe is set for numbers, dates and the like, which are never empty and have no special character.
+	isSafe bool
 }
 
-func (c *csvWriter) flush() error {
-	_, err := c.w.Write(c.pending)
-	c.pending = c.pending[:0]
+func (c *csvWriter) Write(batch arrow.RecordBatch) error {
+	columns, err := columnsOf(batch)
+	if err != nil || batch.NumRows() == 0 {
+		return err
+	}
+	if err := c.writeHeader(); err != nil {
+		return err
+	}
+	cells := make([]csvColumn, len(columns))
+	for i, column := range columns {
+		t := column.DataType()
+		_, isNested := t.(arrow.NestedType)
+		cells[i] = csvColumn{column, batch.ColumnName(i), isText(t), !isText(t) && !isNested}
+	}
+	return c.lines.write(int(batch.NumRows()), func(dst []byte, start, end int) ([]byte, error) {
+		for row := start; row < end; row++ {
+			dst = c.appendRow(dst, cells, row)
+		}
+		return dst, nil
+	})
+}
+
+func (c *csvWriter) appendRow(dst []byte, columns []csvColumn, row int) []byte {
+	lineStart := len(dst)
+	for i := range columns {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		column := &columns[i]
+		if column.isNull(row) {
+			continue
+		}
+		start := len(dst)
+		dst = column.text(dst, row)
+		// Unquoted, a row of the columns' own names is a repeated header.
+		if text := dst[start:]; string(text) == column.name || (!column.isSafe && c.needsQuotes(text, column.isText)) {
+			dst = c.quote(dst, start, column.isText)
+		}
+	}
+	if len(dst)-lineStart == len(columns)-1 {
+		dst = append(dst[:lineStart], c.nullRow...)
+	}
+	return append(dst, '\n')
+}
+
+func (c *csvWriter) writeHeader() error {
+	_, err := c.lines.w.Write(c.header)
+	c.header = nil
 	return err
 }
 
-func (c *csvWriter) Close() error { return c.flush() }
+func (c *csvWriter) Close() error { return c.writeHeader() }
 
-// special has every delimiter that a reader might try.
-var special = [256]bool{',': true, ';': true, '\t': true, '|': true, '"': true, '\r': true, '\n': true}
+// special is 1 for every delimiter that a reader might try.
+var special = [256]byte{',': 1, ';': 1, '\t': 1, '|': 1, '"': 1, '\r': 1, '\n': 1}
 
-func (c *csvWriter) appendCell(dst, text []byte, isText, quoted bool) []byte {
-	formula := c.opts.EscapeFormulas && isText && isFormula(text)
-	quoted = quoted || formula || len(text) == 0 || text[0] == ' ' || text[len(text)-1] == ' ' ||
-		bytes.HasPrefix(text, []byte(charset.Mark)) ||
-		slices.ContainsFunc(text, func(b byte) bool { return special[b] })
-	if !quoted {
-		return append(dst, text...)
-	}
-	if dst = append(dst, '"'); formula {
-		dst = append(dst, '\'')
+func (c *csvWriter) needsQuotes(text []byte, isText bool) bool {
+	return len(text) == 0 || text[0] == ' ' || text[len(text)-1] == ' ' || hasAny(text, &special) ||
+		bytes.HasPrefix(text, []byte(charset.Mark)) || (c.opts.EscapeFormulas && isText && isFormula(text))
+}
+
+// hasAny reports whether a text has a byte that is 1 in a set. It does not stop early, since most texts have none.
+func hasAny(text []byte, set *[256]byte) bool {
+	var found byte
+	for ; len(text) >= 4; text = text[4:] {
+		found |= set[text[0]] | set[text[1]] | set[text[2]] | set[text[3]]
 	}
 	for _, b := range text {
-		if dst = append(dst, b); b == '"' {
-			dst = append(dst, '"')
-		}
+		found |= set[b]
 	}
-	return append(dst, '"')
+	return found != 0
+}
+
+// quote makes a quoted cell of dst[start:].
+func (c *csvWriter) quote(dst []byte, start int, isText bool) []byte {
+	// The cell is made after the text, and then moved into its place.
+	text, end := dst[start:], len(dst)
+	dst = append(dst, '"')
+	if c.opts.EscapeFormulas && isText && isFormula(text) {
+		dst = append(dst, '\'')
+	}
+	for i := bytes.IndexByte(text, '"'); i >= 0; i = bytes.IndexByte(text, '"') {
+		dst = append(append(dst, text[:i+1]...), '"')
+		text = text[i+1:]
+	}
+	dst = append(append(dst, text...), '"')
+	return append(dst[:start], dst[end:]...)
 }
 
 // isFormula looks past spaces, which a spreadsheet may trim, and knows the

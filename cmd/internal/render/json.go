@@ -2,7 +2,6 @@ package render
 
 import (
 	"bytes"
-	"io"
 	"slices"
 	"unicode/utf8"
 
@@ -12,7 +11,10 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-type jsonLines struct{ w io.Writer }
+var errNotUTF8 = ports.Errorf(ports.ErrCorrupt,
+	"a string is not UTF-8, which JSON cannot hold; say --format csv or arrow to get its bytes")
+
+type jsonLines struct{ lines *lineWriter }
 
 func (j jsonLines) Write(batch arrow.RecordBatch) error {
 	columns, err := columnsOf(batch)
@@ -20,46 +22,58 @@ func (j jsonLines) Write(batch arrow.RecordBatch) error {
 		return err
 	}
 	object := objectText(batch.Schema().Fields(), columns)
-	var line []byte
-	for i := range int(batch.NumRows()) {
-		if line = append(object(line[:0], i), '\n'); !utf8.Valid(line) {
-			return ports.Errorf(ports.ErrCorrupt, "a string is not UTF-8, which JSON cannot hold; say --format csv or arrow to get its bytes")
+	return j.lines.write(int(batch.NumRows()), func(dst []byte, start, end int) ([]byte, error) {
+		for row := start; row < end; row++ {
+			lineStart := len(dst)
+			dst = append(object(dst, row), '\n')
+			if !utf8.Valid(dst[lineStart:]) {
+				return dst[:lineStart], errNotUTF8
+			}
 		}
-		if _, err := j.w.Write(line); err != nil {
-			return err
-		}
-	}
-	return nil
+		return dst, nil
+	})
 }
 
 func (jsonLines) Close() error { return nil }
 
-func (c column) appendJSON(dst []byte, i int) []byte {
+func (c *column) appendJSON(dst []byte, i int) []byte {
 	if c.isNull(i) {
 		return append(dst, "null"...)
 	}
 	start := len(dst)
+	if !c.bare {
+		return endString(c.text(append(dst, '"'), i), start+1)
+	}
 	dst = c.text(dst, i)
 	// JSON has no numbers for NaN and Infinity, and nothing else that is bare ends as they do.
-	if !c.bare || dst[len(dst)-1] == 'N' || dst[len(dst)-1] == 'y' {
+	if dst[len(dst)-1] == 'N' || dst[len(dst)-1] == 'y' {
 		return quote(dst, start)
 	}
 	return dst
 }
 
-func needsEscape(c byte) bool { return c < ' ' || c == '"' || c == '\\' }
+// needsEscape is 1 for the bytes that a JSON string cannot hold as they are.
+var needsEscape = func() [256]byte {
+	set := [256]byte{'"': 1, '\\': 1}
+	for c := range ' ' {
+		set[c] = 1
+	}
+	return set
+}()
 
 // quote makes a JSON string of dst[start:].
-func quote(dst []byte, start int) []byte {
+func quote(dst []byte, start int) []byte { return endString(slices.Insert(dst, start, '"'), start+1) }
+
+// endString escapes dst[start:], which follows an opening quote, and adds the closing one.
+func endString(dst []byte, start int) []byte {
 	const hex = "0123456789abcdef"
 	var rest []byte
-	if n := slices.IndexFunc(dst[start:], needsEscape); n >= 0 {
-		dst, rest = dst[:start+n], bytes.Clone(dst[start+n:])
+	if hasAny(dst[start:], &needsEscape) {
+		dst, rest = dst[:start], bytes.Clone(dst[start:])
 	}
-	dst = slices.Insert(dst, start, '"')
 	for _, c := range rest {
 		switch {
-		case !needsEscape(c):
+		case needsEscape[c] == 0:
 			dst = append(dst, c)
 		case c == '\n':
 			dst = append(dst, `\n`...)
@@ -79,15 +93,15 @@ func quote(dst []byte, start int) []byte {
 func objectText(fields []arrow.Field, columns []column) appender {
 	keys := make([][]byte, len(fields))
 	for i, f := range fields {
-		keys[i] = append(quote([]byte(f.Name), 0), ':')
+		if i > 0 {
+			keys[i] = []byte{','}
+		}
+		keys[i] = append(quote(append(keys[i], f.Name...), len(keys[i])), ':')
 	}
 	return func(dst []byte, row int) []byte {
 		dst = append(dst, '{')
-		for i, c := range columns {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = c.appendJSON(append(dst, keys[i]...), row)
+		for i := range columns {
+			dst = columns[i].appendJSON(append(dst, keys[i]...), row)
 		}
 		return append(dst, '}')
 	}

@@ -58,7 +58,7 @@ func newSink(w io.Writer, format string, schema *arrow.Schema, opts Options) (si
 	case "csv":
 		return newCSV(w, schema, opts), nil
 	case "jsonl":
-		return jsonLines{w}, nil
+		return jsonLines{newLineWriter(w)}, nil
 	case "arrow":
 		return ipc.NewWriter(w, ipc.WithSchema(schema)), nil
 	}

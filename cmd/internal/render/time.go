@@ -17,7 +17,13 @@ func divide(n, by int64) (quotient, remainder int64) {
 	return quotient, remainder
 }
 
+// appendPair writes a number from 0 to 99 as two digits.
+func appendPair(dst []byte, n int64) []byte { return append(dst, '0'+uint8(n)/10, '0'+uint8(n)%10) }
+
 func appendPadded(dst []byte, n int64, width int) []byte {
+	if width == 2 && 0 <= n && n < 100 {
+		return appendPair(dst, n)
+	}
 	for limit := int64(10); width > 1; width, limit = width-1, limit*10 {
 		if n < limit {
 			dst = append(dst, '0')
@@ -37,9 +43,9 @@ func appendDate(dst []byte, days int64) []byte {
 	} else if year > 9999 {
 		dst = append(dst, '+')
 	}
-	dst = append(appendPadded(dst, year, 4), '-')
-	dst = append(appendPadded(dst, int64(month), 2), '-')
-	return appendPadded(dst, int64(day), 2)
+	dst = append(appendPair(appendPadded(dst, year/100, 2), year%100), '-')
+	dst = append(appendPair(dst, int64(month)), '-')
+	return appendPair(dst, int64(day))
 }
 
 // appendTime writes a fraction only where there is one, with all the digits of its unit.
@@ -47,8 +53,8 @@ func appendTime(dst []byte, units int64, unit arrow.TimeUnit) []byte {
 	seconds, fraction := divide(units, int64(time.Second/unit.Multiplier()))
 	hours, seconds := divide(seconds, 3600)
 	dst = append(appendPadded(dst, hours, 2), ':')
-	dst = append(appendPadded(dst, seconds/60, 2), ':')
-	dst = appendPadded(dst, seconds%60, 2)
+	dst = append(appendPair(dst, seconds/60), ':')
+	dst = appendPair(dst, seconds%60)
 	if fraction != 0 {
 		dst = appendPadded(append(dst, '.'), fraction, 3*int(unit))
 	}
@@ -61,7 +67,7 @@ func appendTimestamp(dst []byte, units int64, unit arrow.TimeUnit, zone *time.Lo
 	perSecond := int64(time.Second / unit.Multiplier())
 	seconds, fraction := divide(units, perSecond)
 	var offset int64
-	if zone != nil && -1e12 < seconds && seconds < 1e12 {
+	if zone != nil && zone != time.UTC && -1e12 < seconds && seconds < 1e12 {
 		if _, east := time.Unix(seconds, 0).In(zone).Zone(); east%60 == 0 && -secondsPerDay < east && east < secondsPerDay {
 			offset = int64(east)
 		}

@@ -28,9 +28,11 @@ type column struct {
 	text appender
 	// bare is set if that text is JSON as it stands.
 	bare bool
+	// hasNulls and allNull save asking the array about each value.
+	hasNulls, allNull bool
 }
 
-func (c column) isNull(i int) bool { return c.DataType().ID() == arrow.NULL || c.IsNull(i) }
+func (c *column) isNull(i int) bool { return c.hasNulls && (c.allNull || c.IsNull(i)) }
 
 func columnsOf(batch arrow.RecordBatch) ([]column, error) {
 	columns := make([]column, batch.NumCols())
@@ -44,7 +46,8 @@ func columnsOf(batch arrow.RecordBatch) ([]column, error) {
 }
 
 func columnOf(a arrow.Array) (c column, err error) {
-	c.Array = a
+	c.Array, c.allNull = a, a.DataType().ID() == arrow.NULL
+	c.hasNulls = c.allNull || a.NullN() > 0
 	if c.text = numberText(a); c.text != nil {
 		c.bare = true
 	} else if c.text = stringText(a); c.text == nil {
