@@ -17,6 +17,19 @@ func divide(n, by int64) (quotient, remainder int64) {
 	return quotient, remainder
 }
 
+// secondsOf divides by constants, which is several times as fast as by a variable.
+func secondsOf(units int64, unit arrow.TimeUnit) (seconds, fraction int64) {
+	switch unit {
+	case arrow.Millisecond:
+		return divide(units, 1e3)
+	case arrow.Microsecond:
+		return divide(units, 1e6)
+	case arrow.Nanosecond:
+		return divide(units, 1e9)
+	}
+	return units, 0
+}
+
 // appendPair writes a number from 0 to 99 as two digits.
 func appendPair(dst []byte, n int64) []byte { return append(dst, '0'+uint8(n)/10, '0'+uint8(n)%10) }
 
@@ -50,7 +63,11 @@ func appendDate(dst []byte, days int64) []byte {
 
 // appendTime writes a fraction only where there is one, with all the digits of its unit.
 func appendTime(dst []byte, units int64, unit arrow.TimeUnit) []byte {
-	seconds, fraction := divide(units, int64(time.Second/unit.Multiplier()))
+	seconds, fraction := secondsOf(units, unit)
+	return appendClock(dst, seconds, fraction, unit)
+}
+
+func appendClock(dst []byte, seconds, fraction int64, unit arrow.TimeUnit) []byte {
 	hours, seconds := divide(seconds, 3600)
 	dst = append(appendPadded(dst, hours, 2), ':')
 	dst = append(appendPair(dst, seconds/60), ':')
@@ -64,8 +81,7 @@ func appendTime(dst []byte, units int64, unit arrow.TimeUnit) []byte {
 // appendTimestamp writes the clocks of a zone with their offset, or with none if
 // the zone is nil. It uses UTC where RFC 3339 could not say the offset.
 func appendTimestamp(dst []byte, units int64, unit arrow.TimeUnit, zone *time.Location) []byte {
-	perSecond := int64(time.Second / unit.Multiplier())
-	seconds, fraction := divide(units, perSecond)
+	seconds, fraction := secondsOf(units, unit)
 	var offset int64
 	if zone != nil && zone != time.UTC && -1e12 < seconds && seconds < 1e12 {
 		if _, east := time.Unix(seconds, 0).In(zone).Zone(); east%60 == 0 && -secondsPerDay < east && east < secondsPerDay {
@@ -73,7 +89,7 @@ func appendTimestamp(dst []byte, units int64, unit arrow.TimeUnit, zone *time.Lo
 		}
 	}
 	days, seconds := divide(seconds+offset, secondsPerDay)
-	dst = appendTime(append(appendDate(dst, days), 'T'), seconds*perSecond+fraction, unit)
+	dst = appendClock(append(appendDate(dst, days), 'T'), seconds, fraction, unit)
 	switch {
 	case zone == nil:
 		return dst
