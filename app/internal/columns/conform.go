@@ -54,9 +54,28 @@ func Conform(mem memory.Allocator, to *arrow.Schema, batch arrow.RecordBatch, st
 }
 
 func conform(mem memory.Allocator, to *arrow.Schema, batch arrow.RecordBatch, rows selection) (arrow.RecordBatch, error) {
+	if rows.at == nil && !rows.isCopied && rows.n > 0 && rows.n == int(batch.NumRows()) && isFlatAs(to, batch) {
+		return array.NewRecordBatch(to, batch.Columns(), batch.NumRows()), nil
+	}
 	return build(to, rows.n, func(i int) arrow.ArrayData {
 		return take(mem, to.Field(i).Type, columnNamed(batch, to.Field(i).Name), rows)
 	})
+}
+
+// isFlatAs reports whether a batch has just the columns of a schema, in its order, and none of them is nested.
+func isFlatAs(to *arrow.Schema, batch arrow.RecordBatch) bool {
+	if int(batch.NumCols()) != to.NumFields() {
+		return false
+	}
+	for i, column := range batch.Columns() {
+		f := to.Field(i)
+		_, isNested := f.Type.(arrow.NestedType)
+		isSameType := f.Type == column.DataType() || arrow.TypeEqual(f.Type, column.DataType())
+		if isNested || !isSameType || f.Name != batch.ColumnName(i) || column.Len() != int(batch.NumRows()) {
+			return false
+		}
+	}
+	return true
 }
 
 // build makes a batch from columns that are made in parallel.

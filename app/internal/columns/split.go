@@ -39,11 +39,16 @@ func Split(batch arrow.RecordBatch, to *arrow.Schema, maxBytes int64) iter.Seq[P
 type sizer func(start, end int) int64
 
 func sumOf(fields []arrow.Field, named func(string) arrow.Array) sizer {
+	var each int64
 	var sizers []sizer
 	for _, f := range fields {
-		sizers = append(sizers, sizeOf(f.Type, named(f.Name)))
+		each += rowBytes(f.Type)
+		if _, fixed := storage(f.Type).(arrow.FixedWidthDataType); !fixed {
+			sizers = append(sizers, contentOf(f.Type, named(f.Name)))
+		}
 	}
-	return func(start, end int) (n int64) {
+	return func(start, end int) int64 {
+		n := each * int64(end-start)
 		for _, size := range sizers {
 			n += size(start, end)
 		}

@@ -87,23 +87,35 @@ func (c *column) endAt(offset int) {
 	c.length++
 }
 
-func (c *column) addNull() {
-	c.nulls = append(c.nulls, int32(c.length))
-	c.length++
-	switch {
-	case c.offsets != nil:
-		c.offsets = append(c.offsets, c.offsets[len(c.offsets)-1])
-	case c.Kind == scalar.Struct:
-		for _, child := range c.children {
-			child.addNull()
-		}
-	default:
-		c.data = append(c.data, make([]byte, c.width)...)
+func (c *column) addNull() { c.padTo(c.length + 1) }
+
+// padTo adds nulls until there are n values. A struct's fields may be shorter than the struct: they
+// are padded when they next get a value, or at the end. So a row costs little for the keys that it lacks.
+func (c *column) padTo(n int) {
+	if n <= c.length {
+		return
 	}
+	nulls := slices.Grow(c.nulls, n-c.length)
+	for i := c.length; i < n; i++ {
+		nulls = append(nulls, int32(i))
+	}
+	if c.offsets != nil {
+		offsets, end := slices.Grow(c.offsets, n-c.length), c.offsets[c.length]
+		for range n - c.length {
+			offsets = append(offsets, end)
+		}
+		c.offsets = offsets
+	} else {
+		c.data = append(c.data, make([]byte, (n-c.length)*c.width)...)
+	}
+	c.nulls, c.length = nulls, n
 }
 
 // truncate keeps the first n values, and drops any part of a later one.
 func (c *column) truncate(n int) {
+	if n > c.length { // a field that has not been padded
+		return
+	}
 	kept, _ := slices.BinarySearch(c.nulls, int32(n))
 	c.length, c.nulls = n, c.nulls[:kept]
 	size := n * c.width
@@ -146,6 +158,9 @@ func (c *column) finish(mem memory.Allocator) arrow.ArrayData {
 
 	children := make([]arrow.ArrayData, len(c.children))
 	for i, child := range c.children {
+		if c.Kind == scalar.Struct {
+			child.padTo(c.length)
+		}
 		children[i] = child.finish(mem)
 		defer children[i].Release()
 	}
@@ -166,7 +181,11 @@ func (c *column) validity(mem memory.Allocator) *memory.Buffer {
 	if len(c.nulls) == 0 || c.Kind == scalar.Null {
 		return nil
 	}
-	bitmap := bytes.Repeat([]byte{0xff}, int(bitutil.BytesForBits(int64(c.length))))
+	size := int(bitutil.BytesForBits(int64(c.length)))
+	if len(c.nulls) == c.length {
+		return copyOf(make([]byte, size), mem)
+	}
+	bitmap := bytes.Repeat([]byte{0xff}, size)
 	for _, i := range c.nulls {
 		bitutil.ClearBit(bitmap, int(i))
 	}

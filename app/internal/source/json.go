@@ -163,7 +163,7 @@ func (t *table) weigh(l *lexer, weight int) bool {
 	return l.err == nil
 }
 
-// object adds a value to each of a struct's fields.
+// object adds a struct, and a value to each of its fields that has a key.
 func (t *table) object(l *lexer, c *column) {
 	var strangers []string
 	known, all, next := 0, 0, 0
@@ -192,17 +192,13 @@ func (t *table) object(l *lexer, c *column) {
 			known++
 			t.doubts.keys.anyKept = true
 			start, faults := l.at, len(t.faults)
+			field.padTo(c.length)
 			t.value(l, field)
 			if len(t.faults) > faults && c == t.root {
 				t.keepCell(faults, field, bytes.TrimLeft(l.text[start:l.at], jsonSpace))
 			}
 		}
 		next++
-	}
-	for _, field := range c.children {
-		if field.length == c.length {
-			field.addNull()
-		}
 	}
 	c.length++
 	if len(strangers) == 0 {

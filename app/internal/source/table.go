@@ -20,10 +20,11 @@ import (
 )
 
 // A few bytes of text can stand for thousands of nulls, so a batch is bounded by
-// its weight in memory as well as by its text.
+// its weight in memory as well as by its text. At this weight a batch of
+// nulls is still checked as one part, and each part has a cost for every column.
 const (
 	maxBatchText   = 4 << 20
-	maxBatchWeight = 16 << 20
+	maxBatchWeight = 11 << 20
 	maxRowWeight   = 256 << 20
 	faultWeight    = 112
 )
@@ -138,7 +139,7 @@ func (t *table) breakRow(detail string, row []byte) {
 	t.keepRow(row)
 	for _, c := range t.root.children {
 		c.truncate(len(t.lines))
-		c.addNull()
+		c.padTo(len(t.lines) + 1)
 	}
 	t.endRow()
 }
