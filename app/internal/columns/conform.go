@@ -74,6 +74,9 @@ func isFlatAs(to *arrow.Schema, batch arrow.RecordBatch) bool {
 		if isNested || !isSameType || f.Name != batch.ColumnName(i) || column.Len() != int(batch.NumRows()) {
 			return false
 		}
+		if column.Data().NullN() == array.UnknownNullCount { // counting would write to an array that others may use
+			return false
+		}
 	}
 	return true
 }

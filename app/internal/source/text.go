@@ -50,10 +50,13 @@ type textReader struct {
 	syntax
 	in     *input
 	mem    memory.Allocator
-	tables sync.Pool
 	queue  chan *job
 	closed chan struct{}
 	close  sync.Once
+
+	// spareTables is no sync.Pool, which would drop wide tables that take long to make.
+	spareTables chan *table
+	conventions conventions
 
 	quotedEmpty quotedEmpty
 	warn        func(error)
@@ -105,7 +108,7 @@ func openText(r io.Reader, f Format, c *contract.Contract, opts Options, mem mem
 	if err != nil {
 		return nil, err
 	}
-	t.tables.New = func() any { return newTable(t.columns, d.conventions) }
+	t.spareTables, t.conventions = make(chan *table, workers+1), d.conventions
 	jobs := make(chan *job)
 	go t.cut(jobs)
 	go t.dispatch(jobs)
@@ -197,10 +200,19 @@ func guard(f func() error) (err error) {
 	return f()
 }
 
+func (t *textReader) emptyTable() *table {
+	select {
+	case spare := <-t.spareTables:
+		return spare
+	default:
+		return newTable(t.columns, t.conventions)
+	}
+}
+
 func (t *textReader) parse(j *job, text []byte) {
 	j.batch, j.breaks = Batch{}, 0
 	j.err = guard(func() error {
-		table := t.tables.Get().(*table)
+		table := t.emptyTable()
 		table.begin(text)
 		used := 0
 		for used < len(text) && used < maxBatchText && table.weight < maxBatchWeight {
@@ -216,7 +228,10 @@ func (t *textReader) parse(j *job, text []byte) {
 		}
 		j.batch, j.rest = table.finish(t.mem), text[used:]
 		j.doubts = table.doubts
-		t.tables.Put(table)
+		select {
+		case t.spareTables <- table:
+		default:
+		}
 		return nil
 	})
 }
