@@ -172,3 +172,29 @@ func BenchmarkDictionaries(b *testing.B) {
 		b.Run(c.name+"/write", func(b *testing.B) { run(b, func(arrow.RecordBatch) error { return nil }) })
 	}
 }
+
+func TestADictionaryThatIsFilledAgainIsCheckedAgain(t *testing.T) {
+	c, err := contract.Parse([]byte(`{name: t, columns: [{name: a, type: string, regex: "^good$"}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	checker, err := check.New(c, check.Options{Allocator: memory.DefaultAllocator, RowGroupBytes: 1 << 20})
+	if err != nil {
+		t.Fatal(err)
+	}
+	words := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}
+	schema := arrow.NewSchema([]arrow.Field{{Name: "a", Type: words}}, nil)
+	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(`[{"a": "good"}]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, word := range []string{"good", "evil"} {
+		copy(rows.Column(0).Data().Dictionary().Buffers()[2].Bytes(), word)
+		if err := checker.Check(t.Context(), source.Batch{Rows: rows}, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if checker.Violations() == nil {
+		t.Error("the second word passed")
+	}
+}

@@ -75,6 +75,11 @@ func TestWhatBreaksARule(t *testing.T) {
 			"characters", one(`"type": "string", "length": {"min": 2, "max": 3}`),
 			`{"a": "é"}, {"a": "ééé"}, {"a": "abcd"}, {}, {"a": "ab"}`, "length", []int64{1, 3},
 		},
+		{
+			"whole words", one(`"type": "string", "allowed_values": ["a.b", "", "x|y"]`),
+			`{"a": "a.b"}, {"a": "axb"}, {"a": ""}, {"a": "x"}, {"a": "x|y"}, {"a": "a.b\n"}, {"a": "é"}`,
+			"allowed_values", []int64{2, 4, 6, 7},
+		},
 		{"bytes", one(`"type": "binary", "length": {"max": 1}`), `{"a": "w6k="}, {"a": "YQ=="}`, "length", []int64{1}},
 		{
 			"items", one(`"type": "list", "items": {"type": "int8"}, "length": {"min": 1}`),

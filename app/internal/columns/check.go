@@ -109,7 +109,7 @@ func quick(t test) func(context.Context, arrow.Array, []byte) {
 }
 
 // Check takes a batch that [Conform] made, and returns its failures in the contract's order.
-// It tests each entry of a dictionary once, when a row first has it: see [KeepingDictionaries].
+// It tests once each entry of a dictionary that a row has: see [KeepingDictionaries].
 // expanded is what [Expand] made of the batch, or nil if the caller has no need of that.
 func (c *Checker) Check(ctx context.Context, batch, expanded arrow.RecordBatch) ([]Failure, error) {
 	found := make([][]Failure, len(c.columns))

@@ -134,13 +134,11 @@ const (
 	breaksFirstRule
 )
 
-// verdicts are what is known of the dictionary that a column had last. Only entries that rows have are
-// judged, and only those are forgotten, so a small batch pays nothing for the size of its dictionary.
+// verdicts are on the dictionary of one batch, whose caller may fill the same memory with another. Only entries
+// that rows have are judged, and only those are forgotten, so a small batch pays nothing for its dictionary's size.
 type verdicts struct {
-	// dictionary is only compared, and so is not retained.
-	dictionary arrow.ArrayData
-	ofEntry    []verdict
-	judged     []int
+	ofEntry []verdict
+	judged  []int
 
 	// Room that each batch uses again.
 	entries []int
@@ -148,13 +146,10 @@ type verdicts struct {
 }
 
 func (v *verdicts) turnTo(dictionary arrow.ArrayData) {
-	if dictionary == v.dictionary {
-		return
-	}
 	for _, entry := range v.judged {
 		v.ofEntry[entry] = 0
 	}
-	v.dictionary, v.judged = dictionary, v.judged[:0]
+	v.judged = v.judged[:0]
 	v.ofEntry = slices.Grow(v.ofEntry[:0], dictionary.Len())[:dictionary.Len()]
 }
 
@@ -166,18 +161,17 @@ func (k *checked) judgeRows(
 	v := &k.verdicts
 	v.turnTo(arr.Data().Dictionary())
 	v.entries = entriesOf(arr, selection{n: arr.Len()}, v.entries)
-	known := len(v.judged)
 	for _, entry := range v.entries {
 		if entry >= 0 && v.ofEntry[entry] == 0 {
 			v.ofEntry[entry] = isJudged
 			v.judged = append(v.judged, entry)
 		}
 	}
-	switch fresh := v.judged[known:]; {
-	case expanded != nil && 2*len(fresh) > arr.Len(): // to gather them again would cost more than it saves
+	switch {
+	case expanded != nil && 2*len(v.judged) > arr.Len(): // to gather them again would cost more than it saves
 		k.judgeValues(ctx, expanded, v.entries)
-	case len(fresh) > 0:
-		k.judgeEntries(ctx, arr.Dictionary(), fresh)
+	case len(v.judged) > 0:
+		k.judgeEntries(ctx, arr.Dictionary(), v.judged)
 	}
 	v.ofRow = slices.Grow(v.ofRow[:0], arr.Len())[:arr.Len()]
 	for row, entry := range v.entries {
@@ -186,9 +180,6 @@ func (k *checked) judgeRows(
 			v.ofRow[row] = v.ofEntry[entry]
 		}
 		all |= v.ofRow[row]
-	}
-	if ctx.Err() != nil { // a test that was stopped has failed its values
-		v.dictionary = nil
 	}
 	return v.ofRow, all
 }
