@@ -224,6 +224,11 @@ func (v *View) HidesStatistics(column contract.Path, footerEncrypted bool) bool 
 	if (v.HidesRows() || v.nullOnDenied) && v.survey.encryptsPartOf(column[0]) {
 		return true
 	}
+	return v.IsMasked(column)
+}
+
+// IsMasked reports whether a mask applies to one of the Stored columns, at any depth, or to a part of it.
+func (v *View) IsMasked(column contract.Path) bool {
 	top := slices.IndexFunc(v.Stored, func(c contract.Column) bool { return c.Name == column[0] })
 	return slices.ContainsFunc(contract.Leaves(v.Stored[top:top+1]), func(l contract.Leaf) bool {
 		return l.Path.Within(column) && v.Masks[l.Path.Key()] != 0

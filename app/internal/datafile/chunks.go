@@ -11,14 +11,14 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 )
 
-// A span is one request, for neighbouring chunks.
+// A span is one request, for neighbouring pieces.
 type span struct {
 	start, end int64
-	wanted     int64 // the bytes that belong to the chunks
-	chunks     []*parquet.Chunk
+	wanted     int64 // the bytes that belong to the pieces
+	pieces     []*parquet.Piece
 }
 
-// takes reports whether a chunk may share the request: it must add at most a twentieth that is not wanted.
+// takes reports whether a piece may share the request: it must add at most a twentieth that is not wanted.
 func (s *span) takes(offset, length int64) bool {
 	return offset >= s.end && 20*(offset-s.start-s.wanted) <= s.wanted+length
 }
@@ -26,13 +26,22 @@ func (s *span) takes(offset, length int64) bool {
 // Fetch sets the chunks' Data. If they are larger than limit together, each gets
 // only its share of it, and the rest is fetched as it is decoded.
 func (f *File) Fetch(ctx context.Context, chunks []*parquet.Chunk, limit int64) error {
+	var pieces []*parquet.Piece
+	for _, c := range chunks {
+		pieces = append(pieces, c.Pieces()...)
+	}
 	share := limit
 	if Length(chunks) > limit {
-		share /= int64(len(chunks))
+		share /= int64(len(pieces))
 	}
-	byOffset := func(a, b *parquet.Chunk) int { return cmp.Compare(a.Offset, b.Offset) }
+	return f.fetchPieces(ctx, pieces, share)
+}
+
+// fetchPieces fetches at most share bytes of each.
+func (f *File) fetchPieces(ctx context.Context, pieces []*parquet.Piece, share int64) error {
+	byOffset := func(a, b *parquet.Piece) int { return cmp.Compare(a.Offset, b.Offset) }
 	var spans []*span
-	for _, c := range slices.SortedFunc(slices.Values(chunks), byOffset) {
+	for _, c := range slices.SortedFunc(slices.Values(pieces), byOffset) {
 		length := min(c.Length, share)
 		if len(spans) == 0 || !spans[len(spans)-1].takes(c.Offset, length) {
 			spans = append(spans, &span{start: c.Offset})
@@ -40,12 +49,12 @@ func (f *File) Fetch(ctx context.Context, chunks []*parquet.Chunk, limit int64) 
 		s := spans[len(spans)-1]
 		s.end = c.Offset + length
 		s.wanted += length
-		s.chunks = append(s.chunks, c)
+		s.pieces = append(s.pieces, c)
 	}
 	return parallel.Limit(len(spans), f.MaxRequests(), func(i int) error {
 		s := spans[i]
 		data := make([]byte, s.end-s.start)
-		for _, c := range s.chunks {
+		for _, c := range s.pieces {
 			c.Data = slices.Clip(data[c.Offset-s.start:][:min(c.Length, share)])
 		}
 		return f.Read(ctx, s.start, data)
@@ -54,14 +63,24 @@ func (f *File) Fetch(ctx context.Context, chunks []*parquet.Chunk, limit int64) 
 
 // Decode starts on some chunks of a row group. The caller must close the result.
 func (f *File) Decode(ctx context.Context, group int, chunks []*parquet.Chunk, mem memory.Allocator) *parquet.Group {
-	fetchRest := func(offset int64, p []byte) error { return f.Read(ctx, offset, p) }
-	return f.Footer.Decode(group, chunks, fetchRest, mem)
+	return f.Footer.Decode(group, chunks, f.fetchIn(ctx), mem)
 }
 
-// Length adds up the stored bytes of some chunks.
+// Preview is [File.Decode] for chunks that are to be decoded again.
+func (f *File) Preview(ctx context.Context, group int, chunks []*parquet.Chunk, mem memory.Allocator) *parquet.Group {
+	return f.Footer.Preview(group, chunks, f.fetchIn(ctx), mem)
+}
+
+func (f *File) fetchIn(ctx context.Context) parquet.Fetch {
+	return func(offset int64, p []byte) error { return f.Read(ctx, offset, p) }
+}
+
+// Length adds up the stored bytes that are to be fetched of some chunks.
 func Length(chunks []*parquet.Chunk) (n int64) {
 	for _, c := range chunks {
-		n += c.Length
+		for _, piece := range c.Pieces() {
+			n += piece.Length
+		}
 	}
 	return n
 }

@@ -49,7 +49,8 @@ type Found struct {
 	Unjudged int64
 }
 
-// Find reads only the tested columns. It does not rely on statistics, which other programs may have got wrong.
+// Find reads only the tested columns, and of those only what Holonomy's own indexes and Bloom filters leave.
+// It relies on no others, and on no statistics: they may be wrong, or be damaged with nothing to show it.
 func (s *Subject) Find(ctx context.Context, f File, mem memory.Allocator) (found Found, err error) {
 	stored := f.Footer.Columns
 	f.File = withTimestamps(f)
@@ -66,6 +67,7 @@ func (s *Subject) Find(ctx context.Context, f File, mem memory.Allocator) (found
 		return found, nil
 	}
 	search := &search{File: f, matcher: m, mem: mem, found: found, hasNotes: access.IsQuarantine(f.Footer.Columns)}
+	search.indexes = datafile.NewIndexes(fetchedAtOnce)
 	if search.hasNotes {
 		search.derivePeriods(stored)
 	}
@@ -73,6 +75,7 @@ func (s *Subject) Find(ctx context.Context, f File, mem memory.Allocator) (found
 		if err := search.group(ctx, group); err != nil {
 			return found, f.Wrap(err)
 		}
+		search.rowsBefore += f.Footer.GroupRows(group)
 	}
 	return search.found, nil
 }
@@ -98,13 +101,15 @@ type search struct {
 	File
 	*matcher
 	mem      memory.Allocator
+	indexes  *datafile.Indexes
 	hasNotes bool
 	// derived are the tested columns that are worked out from others, which dated has.
 	derived []partition.Period
 	dated   []contract.Column
 
-	row   int64
-	found Found
+	// rowsBefore are those of the row groups that are done, and row is the next to be judged.
+	rowsBefore, row int64
+	found           Found
 }
 
 // derivePeriods takes a quarantine file's own columns, since a table's schema does not have their time zones.
@@ -134,11 +139,16 @@ func (s *search) group(ctx context.Context, group int) error {
 		}
 		chunks = append(chunks, chunk)
 	}
+	rows, err := s.candidates(ctx, group, chunks)
+	if rows == nil || err != nil {
+		return err
+	}
 	if err := s.Fetch(ctx, chunks, fetchedAtOnce); err != nil {
 		return err
 	}
 	batches := s.Decode(ctx, group, chunks, s.mem)
 	defer batches.Close()
+	batches.Only(rows)
 	for ctx.Err() == nil {
 		batch, err := batches.Next()
 		if errors.Is(err, io.EOF) {
@@ -146,6 +156,7 @@ func (s *search) group(ctx context.Context, group int) error {
 		} else if err != nil {
 			return err
 		}
+		s.row = s.rowsBefore + batches.Reached() - batch.NumRows()
 		err = s.batch(ctx, batch)
 		batch.Release()
 		if err != nil {
@@ -153,6 +164,22 @@ func (s *search) group(ctx context.Context, group int) error {
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// candidates returns the rows that must be judged, and narrows the chunks to them.
+func (s *search) candidates(ctx context.Context, group int, chunks []*parquet.Chunk) (parquet.Rows, error) {
+	if s.hasNotes || !s.Footer.HasOwnIndexes() { // a bad row may have its value only in a note
+		return s.Footer.AllRows(group), nil
+	}
+	tested := datafile.Tested{}
+	for _, c := range chunks {
+		tested[c.Leaf().Path.Key()] = datafile.TestedColumn{Chunk: c}
+	}
+	rows, err := s.indexes.Candidates(ctx, s.File.File, group, s.predicate, tested, datafile.Length(chunks))
+	if err != nil {
+		return nil, err
+	}
+	return rows, s.indexes.Narrow(ctx, s.File.File, group, chunks, rows)
 }
 
 func (s *search) batch(ctx context.Context, decoded arrow.RecordBatch) error {

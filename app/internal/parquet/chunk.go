@@ -13,13 +13,18 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// A Chunk is one leaf in one row group.
-type Chunk struct {
-	// Offset and Length say where in the file its pages are.
+// A Piece is a stretch of the file.
+type Piece struct {
 	Offset, Length int64
-	// Data is for the caller to set: all of the pages, or as many of their first
+	// Data is for the caller to set. Of pages it may be only as many of their first
 	// bytes as fit in memory. Decoding overwrites it.
 	Data []byte
+}
+
+// A Chunk is one leaf in one row group.
+type Chunk struct {
+	// Piece is all of its pages.
+	Piece
 
 	leaf    *Leaf
 	meta    *format.ColumnMetaData
@@ -29,6 +34,13 @@ type Chunk struct {
 
 	producer  producer
 	claimsCTR bool
+
+	entry   *format.ColumnChunk
+	rows    int64
+	dataEnd int64
+	// locations are from the offset index, if that is set. runs are set if only some pages are wanted.
+	locations []format.PageLocation
+	runs      []*pageRun
 }
 
 // Chunk locates a leaf's pages. For an encrypted leaf that takes its key.
@@ -41,6 +53,9 @@ func (f *File) Chunk(group, leaf int, keys Keys) (*Chunk, error) {
 	c.producer = f.producer
 	c.claimsCTR = f.claimsCTR
 	c.ordered = f.isOrdered(leaf)
+	c.entry = &g.Columns[leaf]
+	c.rows = g.NumRows
+	c.dataEnd = f.dataEnd
 	if err := f.locate(c, &g.Columns[leaf], keys); err != nil {
 		return nil, c.wrap(err)
 	}
@@ -104,14 +119,18 @@ func (f *File) unseal(c *Chunk, entry *format.ColumnChunk, keys Keys) (err error
 }
 
 // Stats returns what the footer says of a leaf that is in no list or map.
-func (c *Chunk) Stats() (stats filter.Stats) {
-	stored := c.meta.Statistics
+func (c *Chunk) Stats() filter.Stats { return c.statsFrom(c.meta.Statistics, c.meta.NumValues) }
+
+// Leaf returns the one whose values the chunk has.
+func (c *Chunk) Leaf() *Leaf { return c.leaf }
+
+func (c *Chunk) statsFrom(stored *format.Statistics, entries int64) (stats filter.Stats) {
 	if stored == nil || c.producer.hasWrongStatistics(c.leaf) {
 		return stats
 	}
 	if nulls := stored.NullCount; nulls != nil && !c.producer.miscountsNulls() {
 		stats.NoNull = *nulls == 0
-		stats.AllNull = *nulls == c.meta.NumValues && c.leaf.node.def > 0
+		stats.AllNull = *nulls == entries && c.leaf.node.def > 0
 	}
 	least, greatest := c.bound(stored.Min), c.bound(stored.Max)
 	if least != nil && greatest != nil && scalar.Compare(*least, *greatest) <= 0 {

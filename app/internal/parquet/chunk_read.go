@@ -22,6 +22,12 @@ type chunkReader struct {
 	values valueDecoder
 	unread int64 // entries in the pages still to come
 
+	// row is the next to be read, and the pages before wanted need no decoding.
+	row, wanted int64
+	// If the chunk is narrowed, pages reads run, and runs come after that.
+	run  *pageRun
+	runs []*pageRun
+
 	// The current page.
 	storage    []byte
 	left       int // entries not yet handed out
@@ -35,15 +41,18 @@ type chunkReader struct {
 }
 
 func newChunkReader(c *Chunk, fetch Fetch, mem memory.Allocator) *chunkReader {
-	return &chunkReader{pages: newPageReader(c, fetch), values: valueDecoder{leaf: c.leaf, mem: mem}, unread: c.meta.NumValues}
+	return &chunkReader{
+		pages: newPageReader(c, fetch), values: valueDecoder{leaf: c.leaf, mem: mem},
+		unread: c.meta.NumValues, runs: c.runs,
+	}
 }
 
 // advance loads pages until one has entries, or none is left.
 func (r *chunkReader) advance() error {
-	for r.left == 0 && r.unread > 0 {
+	for r.left == 0 && r.unread > 0 && !r.endsRun() {
 		header, body, err := r.pages.next()
 		switch {
-		case err != nil:
+		case err != nil, r.passOver(header):
 		case header.Type == format.DictionaryPage && header.Dictionary != nil:
 			// The dictionary outlives the page, so it gets storage of its own.
 			if body, err = r.pages.inflate(new([]byte), body, int(header.UncompressedSize)); err == nil {
@@ -128,6 +137,9 @@ func (r *chunkReader) start(entries int32, used format.Encoding, reps, defs, val
 	if entries < 0 || int64(entries) > r.unread {
 		return corrupt("its pages hold more values than its metadata says")
 	}
+	if err := r.checkRows(int(entries), reps); err != nil {
+		return err
+	}
 	n := r.values.leaf.node
 	r.left, r.unread = int(entries), r.unread-int64(entries)
 	r.repsDecode = encoding.NewRLE[uint8](reps, uint(bits.Len8(n.rep)))
@@ -140,6 +152,7 @@ func (r *chunkReader) read(rows int) error {
 	n := r.values.leaf.node
 	r.defs, r.reps = r.defs[:0], r.reps[:0]
 	r.values.begin(rows)
+	r.row += int64(rows)
 	for done := false; !done; {
 		if err := r.advance(); err != nil {
 			return err
@@ -207,7 +220,7 @@ var errTooLarge = unsupported("a few of its rows unpack to more than %d MiB", ma
 
 // finish checks that every entry has been read.
 func (r *chunkReader) finish() error {
-	if r.left > 0 || r.unread > 0 {
+	if r.left > 0 || (r.unread > 0 && r.run == nil) {
 		return corrupt("it has more rows than its row group")
 	}
 	return nil

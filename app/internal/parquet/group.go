@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -22,7 +23,9 @@ type Group struct {
 	mem     memory.Allocator
 	readers []*chunkReader
 	byLeaf  map[*Leaf]*chunkReader
-	rows    int64 // still to be read
+	rows    int64 // in the whole row group
+	wanted  Rows  // still to be read
+	reached int64 // the row after the last batch
 	step    int64
 }
 
@@ -31,12 +34,33 @@ type Group struct {
 // part with no such leaf has the null type. The caller must close the Group.
 func (f *File) Decode(group int, chunks []*Chunk, fetch Fetch, mem memory.Allocator) *Group {
 	g := &Group{roots: f.roots, mem: mem, rows: f.GroupRows(group), byLeaf: map[*Leaf]*chunkReader{}}
+	g.wanted = f.AllRows(group)
 	for _, c := range chunks {
 		r := newChunkReader(c, fetch, mem)
 		g.readers, g.byLeaf[c.leaf] = append(g.readers, r), r
 	}
 	return g
 }
+
+// Preview is [File.Decode] that leaves the chunks as they are, so that they can be decoded again.
+func (f *File) Preview(group int, chunks []*Chunk, fetch Fetch, mem memory.Allocator) *Group {
+	var copies []*Chunk
+	for _, c := range chunks {
+		copies = append(copies, new(*c))
+	}
+	g := f.Decode(group, copies, fetch, mem)
+	for _, r := range g.readers {
+		r.pages.isShared = true
+	}
+	return g
+}
+
+// Only leaves the other rows out of the batches. It must be called before [Group.Next] if a chunk
+// is narrowed, with no row that the chunk has lost.
+func (g *Group) Only(rows Rows) { g.wanted = slices.Clone(rows) }
+
+// Reached returns the number, in the row group, of the row after the last batch. A batch leaves out no row within it.
+func (g *Group) Reached() int64 { return g.reached }
 
 // Close frees the Group's buffers.
 func (g *Group) Close() {
@@ -57,7 +81,13 @@ func (g *Group) each(rows int64, f func(*chunkReader) error) error {
 // chooseStep sizes the batches. It needs the dictionaries, since a few bytes of
 // indices can stand for any amount of text.
 func (g *Group) chooseStep() error {
-	if err := g.each(g.rows, (*chunkReader).advance); err != nil {
+	start := func(r *chunkReader) error {
+		if r.runs != nil {
+			r.nextRun()
+		}
+		return r.advance()
+	}
+	if err := g.each(g.rows, start); err != nil {
 		return err
 	}
 	var usual, worst float64 // bytes in the whole row group
@@ -79,7 +109,7 @@ func (g *Group) chooseStep() error {
 
 // Next returns a batch, which the caller must release, or [io.EOF].
 func (g *Group) Next() (arrow.RecordBatch, error) {
-	if g.rows == 0 {
+	if len(g.wanted) == 0 {
 		return nil, io.EOF
 	}
 	if g.step == 0 {
@@ -87,10 +117,19 @@ func (g *Group) Next() (arrow.RecordBatch, error) {
 			return nil, err
 		}
 	}
-	rows := min(g.step, g.rows)
-	g.rows -= rows
-	err := g.each(rows, func(r *chunkReader) error {
-		if err := r.read(int(rows)); err != nil || g.rows > 0 {
+	first := g.wanted[0].Start
+	rows := min(g.step, g.wanted[0].End-first)
+	skipped := first - g.reached
+	g.reached = first + rows
+	g.wanted[0].Start = g.reached
+	if g.reached == g.wanted[0].End {
+		g.wanted = g.wanted[1:]
+	}
+	err := g.each(skipped+rows, func(r *chunkReader) error {
+		if err := r.seek(first, g.step); err != nil {
+			return err
+		}
+		if err := r.read(int(rows)); err != nil || g.reached < g.rows {
 			return err
 		}
 		return r.finish()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/encoding"
@@ -25,6 +26,8 @@ type pageReader struct {
 	started bool
 	// storage, if set, is used for every fetch. A page then lasts only until the next is asked for.
 	storage *[]byte
+	// isShared is set if the chunk's Data is to be decoded again, and so must not be overwritten.
+	isShared bool
 }
 
 func newPageReader(c *Chunk, fetch Fetch) pageReader {
@@ -74,6 +77,9 @@ func (r *pageReader) take(n int64) ([]byte, error) {
 	}
 	b := r.buffer[:n]
 	r.buffer = r.buffer[n:]
+	if r.isShared && r.sealer != nil {
+		b = slices.Clone(b)
+	}
 	return b, nil
 }
 

@@ -22,7 +22,8 @@ func TestJavasEncryptedV2PagesAreNotTakenForDamage(t *testing.T) {
 	}
 	page := slices.Concat(s.seal(nil, format.Append(nil, header), place{}.aad(moduleDataPageHeader)), body)
 	for damage, want := range []error{errors.ErrUnsupported, ports.ErrCorrupt} {
-		chunk := &Chunk{Length: int64(len(page)), Data: slices.Clone(page), meta: &format.ColumnMetaData{}, sealer: s}
+		piece := Piece{Length: int64(len(page)), Data: slices.Clone(page)}
+		chunk := &Chunk{Piece: piece, meta: &format.ColumnMetaData{}, sealer: s}
 		chunk.Data[len(page)-1] += byte(damage)
 		pages := newPageReader(chunk, nil)
 		if _, _, err := pages.next(); !errors.Is(err, want) {

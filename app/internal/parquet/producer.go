@@ -83,3 +83,15 @@ func (p producer) uncountedBytes() int64 {
 
 // alwaysCompresses is true of one whose version 2 pages wrongly say that they are not compressed (ARROW-10353).
 func (p producer) alwaysCompresses() bool { return p.before("parquet-cpp", 2, 0, 0) }
+
+// startsPagesWithRows is true of those that are known to keep a row's list in one page, as an offset index demands.
+func (p producer) startsPagesWithRows() bool {
+	return p.isHolonomy() || p.name == "parquet-mr" || p.name == "parquet-cpp-arrow" || p.isArrowGoSince(18, 9)
+}
+
+// hasWrongBloomFilters is true of arrow-go before it filled them from its dictionaries.
+func (p producer) hasWrongBloomFilters() bool { return p.before("parquet-go", 18, 9, 0) }
+
+func (p producer) isArrowGoSince(major, minor int) bool {
+	return p.name == "parquet-go" && !p.version.before(major, minor, 0)
+}

@@ -26,6 +26,7 @@ type dataset struct {
 	warnings []string
 	// keptBytes and largestFooter are what the footers take in memory.
 	keptBytes, largestFooter int64
+	largestFile              int64
 }
 
 type surveyedFile struct {
@@ -92,6 +93,7 @@ func surveyFiles(ctx context.Context, all *snapshot.Snapshot, chosen []*snapshot
 		surveyed := d.add(f)
 		size := f.footprint()
 		d.largestFooter = max(d.largestFooter, size)
+		d.largestFile = max(d.largestFile, f.Size)
 		room -= size
 		if room >= 0 || len(chosen) == 1 {
 			surveyed.kept = f

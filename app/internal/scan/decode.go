@@ -17,11 +17,15 @@ import (
 
 // decode is the last stage of a scan. Each task has a goroutine of its own.
 func (s *Scan) decode(ctx context.Context, t *task) error {
+	if t.rows == nil {
+		return nil
+	}
 	for _, c := range t.chunks { // pages are decompressed outside the allocator
 		budget.Take(ctx, c.UncompressedLength())
 	}
 	group := t.file.Decode(ctx, t.group, t.chunks, budget.Allocator(ctx, s.opts.Allocator))
 	defer group.Close()
+	group.Only(t.rows)
 	if s.opts.SourceOf == nil {
 		group.CheckValues()
 	}
@@ -30,10 +34,8 @@ func (s *Scan) decode(ctx context.Context, t *task) error {
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
-		case errors.Is(err, parquet.ErrInt96Range):
-			return fmt.Errorf("%w; convert the file under a contract that says timestamp_us", err)
 		case err != nil:
-			return err
+			return withNextStep(err)
 		}
 		batch, err := s.show(ctx, t.file, decoded)
 		decoded.Release()
@@ -51,10 +53,17 @@ func (s *Scan) decode(ctx context.Context, t *task) error {
 	}
 }
 
+func withNextStep(err error) error {
+	if errors.Is(err, parquet.ErrInt96Range) {
+		return fmt.Errorf("%w; convert the file under a contract that says timestamp_us", err)
+	}
+	return err
+}
+
 // show turns a batch as one file has it into what the reader gets.
 func (s *Scan) show(ctx context.Context, f *openFile, decoded arrow.RecordBatch) (arrow.RecordBatch, error) {
 	mem := s.opts.Allocator
-	stored, err := s.unify(f, decoded)
+	stored, err := s.unify(f, decoded, s.storedSchema)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +82,7 @@ func (s *Scan) show(ctx context.Context, f *openFile, decoded arrow.RecordBatch)
 }
 
 // unify gives a file's batch the dataset's types, its partition values, and nulls for what it lacks.
-func (s *Scan) unify(f *openFile, decoded arrow.RecordBatch) (arrow.RecordBatch, error) {
+func (s *Scan) unify(f *openFile, decoded arrow.RecordBatch, to *arrow.Schema) (arrow.RecordBatch, error) {
 	mem, rows := s.opts.Allocator, int(decoded.NumRows())
 	var fields []arrow.Field
 	var arrays []arrow.Array
@@ -94,17 +103,17 @@ func (s *Scan) unify(f *openFile, decoded arrow.RecordBatch) (arrow.RecordBatch,
 		add(name, column)
 	}
 	for _, p := range s.dataset.partitions {
-		to, isWanted := s.stored[p.Name]
-		if !isWanted {
+		if !to.HasField(p.Name) {
 			continue
 		}
-		if value := s.partitionValue(f, p.Name, to.Type); value != nil {
-			constant := columns.Constant(mem, to.Type, *value, rows)
+		as := s.stored[p.Name].Type
+		if value := s.partitionValue(f, p.Name, as); value != nil {
+			constant := columns.Constant(mem, as, *value, rows)
 			defer constant.Release()
 			add(p.Name, constant)
 		}
 	}
 	batch := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))
 	defer batch.Release()
-	return columns.Conform(mem, s.storedSchema, batch, 0, rows)
+	return columns.Conform(mem, to, batch, 0, rows)
 }

@@ -18,13 +18,17 @@ type budgets struct {
 	group int64
 	// batchesAhead is how far a row group is decoded ahead of the caller.
 	batchesAhead int
+	// bloomFilters bounds those that are in memory at once.
+	bloomFilters int64
+	// indexedAhead is how many row groups' indexes are consulted at once.
+	indexedAhead int
 }
 
 func budgetsOf(opts Options) budgets {
 	if opts.Shared != nil {
-		return budgets{footers: 1 << 20, group: 16 << 20, batchesAhead: 1}
+		return budgets{footers: 1 << 20, group: 16 << 20, batchesAhead: 1, bloomFilters: 4 << 20, indexedAhead: 4}
 	}
-	return budgets{footers: 128 << 20, group: 48 << 20, batchesAhead: 4}
+	return budgets{footers: 128 << 20, group: 48 << 20, batchesAhead: 4, bloomFilters: 32 << 20, indexedAhead: 32}
 }
 
 // Memory is asked before a row group is fetched, and told once its rows are delivered.
@@ -73,10 +77,14 @@ func (f *openFile) footprint() int64 {
 	return int64(len(f.Tail)) + parsedSize*f.FooterBytes
 }
 
-// Footprint is about what a scan holds besides its row groups: the list of files, and some of their footers.
+// Footprint is about what a scan holds besides its row groups: the list of files, some footers and Bloom filters.
 func (s *Scan) Footprint() int64 {
 	const bytesForEachName = 512
 	d := s.dataset
 	files := int64(len(d.files))
-	return files*bytesForEachName + max(d.keptBytes, min(files, footersAhead)*d.largestFooter)
+	size := files*bytesForEachName + max(d.keptBytes, min(files, footersAhead)*d.largestFooter)
+	if s.readsLess() {
+		size += min(s.budgets.bloomFilters, d.largestFile*files)
+	}
+	return size
 }

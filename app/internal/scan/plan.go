@@ -87,6 +87,9 @@ type Scan struct {
 	// shownSchema that of what the reader gets.
 	stored                    map[string]contract.Column
 	storedSchema, shownSchema *arrow.Schema
+	// testedSchema has the columns of the reader's filter, if they may be decoded ahead of the rest.
+	testedSchema *arrow.Schema
+	indexes      *datafile.Indexes
 
 	progress
 }
@@ -175,6 +178,8 @@ func newScan(d *dataset, view *access.View, limit *int64) *Scan {
 	for _, c := range view.Stored {
 		s.stored[c.Name] = c
 	}
+	s.indexes = datafile.NewIndexes(s.budgets.bloomFilters)
+	s.testedSchema = testedSchemaOf(view)
 	for _, p := range view.Allowed {
 		s.allowed = append(s.allowed, columns.NewFilter(p))
 	}
@@ -200,7 +205,7 @@ func (s *Scan) Encrypted() []access.EncryptedLeaf { return s.view.Encrypted() }
 type Counts struct {
 	// Files leaves out those that were ruled out without opening them.
 	Files int
-	// RowGroups were fetched, and Skipped ruled out by their statistics.
+	// RowGroups were fetched, and Skipped ruled out by their statistics, indexes or Bloom filters.
 	RowGroups, Skipped int64
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"math/big"
 	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/datafile"
@@ -26,7 +25,7 @@ type chooser struct {
 	denied map[[2]string]bool
 }
 
-// tasks yields the row groups that may hold wanted rows, as the budget allows.
+// tasks yields the row groups that may hold wanted rows, by their statistics.
 func (s *Scan) tasks(ctx context.Context, from position) iter.Seq2[*task, error] {
 	return func(yield func(*task, error) bool) {
 		c := &chooser{Scan: s, denied: map[[2]string]bool{}}
@@ -65,31 +64,63 @@ func (c *chooser) taskFor(ctx context.Context, f *openFile, number, group int) (
 	}
 	may, err := c.mayMatch(ctx, f, group, c.view.Allowed[f.schema], func(contract.Path) bool { return false })
 	if may && err == nil {
-		hidden := func(column contract.Path) bool {
-			isSecret := f.Footer.FooterEncrypted || (c.opts.FootersAreSecret && f.hasOwn(column[0]))
-			return c.view.HidesStatistics(column, isSecret)
-		}
+		hidden := func(column contract.Path) bool { return c.hidesStatistics(f, column) }
 		may, err = c.mayMatch(ctx, f, group, c.view.Where, hidden)
 	}
 	if err != nil || !may {
 		c.skippedGroups.Add(1)
 		return nil, err
 	}
-	t := &task{file: f, number: number, group: group}
+	t := &task{file: f, number: number, group: group, rows: f.Footer.AllRows(group)}
 	t.chunks, err = c.neededChunks(ctx, f, group)
 	if err != nil {
 		return nil, err
 	}
-	if c.limit != nil && c.isFiltered() {
-		if _, _, err := parallel.Receive(ctx, c.credits); err != nil {
-			return nil, err
+	if c.readsLess() {
+		t.tested, err = c.testedColumns(ctx, t)
+	}
+	return t, err
+}
+
+func (s *Scan) hidesStatistics(f *openFile, column contract.Path) bool {
+	isSecret := f.Footer.FooterEncrypted || (s.opts.FootersAreSecret && f.hasOwn(column[0]))
+	return s.view.HidesStatistics(column, isSecret)
+}
+
+// admitted yields the tasks that their indexes leave, as the budget allows.
+func (s *Scan) admitted(ctx context.Context, from position) iter.Seq2[*task, error] {
+	tasks := s.tasks(ctx, from)
+	if s.readsLess() {
+		chosen := func(ctx context.Context) iter.Seq2[*task, error] { return s.tasks(ctx, from) }
+		tasks = parallel.Ahead(ctx, s.indexedAhead(), chosen, s.consultIndexes)
+	}
+	return func(yield func(*task, error) bool) {
+		for t, err := range tasks {
+			if err == nil && t.rows == nil {
+				s.skippedGroups.Add(1)
+				continue
+			}
+			if err == nil {
+				err = t.file.Wrap(s.admit(ctx, t))
+			}
+			if !yield(t, err) {
+				return
+			}
 		}
 	}
-	t.weight = min(datafile.Length(t.chunks), c.budgets.group)
-	if err := c.fetchRoom.Acquire(ctx, t.weight); err != nil {
-		return nil, err
+}
+
+func (s *Scan) admit(ctx context.Context, t *task) error {
+	if s.limit != nil && s.isFiltered() {
+		if _, _, err := parallel.Receive(ctx, s.credits); err != nil {
+			return err
+		}
 	}
-	return t, c.takeShared(ctx, t)
+	t.weight = min(datafile.Length(t.chunks), s.budgets.group)
+	if err := s.fetchRoom.Acquire(ctx, t.weight); err != nil {
+		return err
+	}
+	return s.takeShared(ctx, t)
 }
 
 func (c *chooser) neededChunks(ctx context.Context, f *openFile, group int) ([]*parquet.Chunk, error) {
@@ -166,10 +197,7 @@ func (c *chooser) statistics(
 	if chunk == nil {
 		return filter.Stats{}, err
 	}
-	stats := chunk.Stats()
-	stats.Bounds.Min = scaled(stats.Bounds.Min, leaf.Type, as)
-	stats.Bounds.Max = scaled(stats.Bounds.Max, leaf.Type, as)
-	return stats, nil
+	return datafile.ScaledStats(chunk.Stats(), leaf.Type, as), nil
 }
 
 // partitionValue returns nil for a null, and for a column that no directory gives the file.
@@ -178,13 +206,5 @@ func (s *Scan) partitionValue(f *openFile, column string, as scalar.Type) *scala
 	if i < 0 || f.hasOwn(column) {
 		return nil
 	}
-	return scaled(f.entry.Values[column], s.dataset.partitions[i].Type, as)
-}
-
-// scaled returns a value, which may be nil, in the units of a wider type.
-func scaled(v *scalar.Value, from, to scalar.Type) *scalar.Value {
-	if v == nil || v.Units == nil || from == to {
-		return v
-	}
-	return &scalar.Value{Units: new(big.Rat).Mul(v.Units, new(big.Rat).SetInt(from.Factor(to)))}
+	return datafile.Scaled(f.entry.Values[column], s.dataset.partitions[i].Type, as)
 }

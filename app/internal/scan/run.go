@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/holonomy-go/holonomy/app/internal/datafile"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 )
@@ -19,6 +20,8 @@ import (
 type progress struct {
 	// fetchRoom is taken when a row group is chosen, and given back once it is decoded.
 	fetchRoom *semaphore.Weighted
+	// previews bounds the row groups whose filter's columns are being decoded ahead of the rest.
+	previews *semaphore.Weighted
 	// credits ration the row groups that are fetched ahead when a filter makes it
 	// unknown how many will reach the limit: one at first, and two for each finished.
 	credits                      chan struct{}
@@ -40,6 +43,9 @@ type task struct {
 	number int // of the file
 	group  int
 	chunks []*parquet.Chunk
+	// rows are those that may be wanted, and tested is what is known of the columns in the reader's filter.
+	rows   parquet.Rows
+	tested datafile.Tested
 	weight int64 // its share of the fetch budget
 	shared int64 // what it has taken of the shared memory
 
@@ -64,6 +70,7 @@ func (s *Scan) Resume(ctx context.Context, taken int64, deliver func(arrow.Recor
 	from := s.reached
 	rows = from.rowsBefore
 	s.fetchRoom = semaphore.NewWeighted(fetchBudget)
+	s.previews = semaphore.NewWeighted(groupsAtOnce)
 	s.credits = make(chan struct{}, 2*s.opts.Objects.MaxRequests())
 	s.addCredits(1)
 	ctx, cancel := context.WithCancel(ctx)
@@ -116,7 +123,7 @@ func (s *Scan) addCredits(credits int) {
 func (s *Scan) startDecoding(ctx context.Context, from position, active chan<- *task) error {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	tasks := func(ctx context.Context) iter.Seq2[*task, error] { return s.tasks(ctx, from) }
+	tasks := func(ctx context.Context) iter.Seq2[*task, error] { return s.admitted(ctx, from) }
 	for t, err := range parallel.Ahead(ctx, s.opts.Objects.MaxRequests()+1, tasks, s.fetch) {
 		if err != nil {
 			return err
@@ -136,6 +143,9 @@ func (s *Scan) startDecoding(ctx context.Context, from position, active chan<- *
 
 func (s *Scan) fetch(ctx context.Context, t *task) (*task, error) {
 	s.fetchedGroups.Add(1)
+	if s.readsLess() {
+		return t, t.file.Wrap(s.fetchMatches(ctx, t))
+	}
 	return t, t.file.Wrap(t.file.Fetch(ctx, t.chunks, s.budgets.group))
 }
 
