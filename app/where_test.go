@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
@@ -103,13 +104,34 @@ func randomCondition(r *rand.Rand, depth int) (string, func(whereRow) int) {
 	return c.name + []string{"=", "<>", "<", "<=", ">", ">="}[op] + literal, holds
 }
 
+// indexedFile has Bloom filters, a page for each few rows, and a filler that makes a row group worth narrowing.
+func indexedFile(t *testing.T, batch arrow.RecordBatch) []byte {
+	filler := array.NewBinaryBuilder(memory.DefaultAllocator, arrow.BinaryTypes.Binary)
+	for range batch.NumRows() {
+		filler.Append(make([]byte, 6<<10))
+	}
+	fields := append(batch.Schema().Fields(), arrow.Field{Name: "filler", Type: filler.Type()})
+	arrays := append(slices.Clone(batch.Columns()), filler.NewArray())
+	batch = array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, batch.NumRows())
+	props := parquet.NewWriterProperties(
+		parquet.WithPageIndexEnabled(true), parquet.WithDataPageSize(1), parquet.WithBatchSize(3),
+		parquet.WithBloomFilterEnabled(true), parquet.WithBloomFilterNDV(100), parquet.WithDictionaryDefault(false),
+	)
+	var file bytes.Buffer
+	table := array.NewTableFromRecords(batch.Schema(), []arrow.RecordBatch{batch})
+	if err := pqarrow.WriteTable(table, &file, 45, props, pqarrow.DefaultWriterProps()); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
 // TestFiltersAreExact compares a pruned and filtered read with a plain evaluation,
 // on our files and on arrow-go's, whose statistics pass over NaN, or are missing.
 func TestFiltersAreExact(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 7))
 	spec := `{"name": "n", "type": "int64"}`
 	for i, c := range whereColumns {
-		spec += fmt.Sprintf(`, {"name": %q, "type": %q, "encrypt": %t}`, c.name, c.typeName, i%2 == 0)
+		spec += fmt.Sprintf(`, {"name": %q, "type": %q, "encrypt": %t, "lookup": true}`, c.name, c.typeName, i%2 == 0)
 	}
 	c := parseContract(spec)
 	var rows []whereRow
@@ -138,6 +160,8 @@ func TestFiltersAreExact(t *testing.T) {
 		overwrite(t, w.path(name), file.Bytes())
 	}
 
+	overwrite(t, w.path("indexed"), indexedFile(t, batchOf(c, text.String())))
+
 	skipped := map[string]int64{}
 	for range 300 {
 		sql, holds := randomCondition(r, 2)
@@ -147,8 +171,12 @@ func TestFiltersAreExact(t *testing.T) {
 				want = append(want, int64(n))
 			}
 		}
-		for _, name := range []string{"ours", "theirs", "no statistics"} {
-			read := must(w.Read(t.Context(), w.path(name), app.ReadOptions{Columns: []string{"n"}, Where: sql}))
+		for _, name := range []string{"ours", "theirs", "no statistics", "indexed"} {
+			columns := []string{"n"}
+			if name == "indexed" {
+				columns = append(columns, "filler")
+			}
+			read := must(w.Read(t.Context(), w.path(name), app.ReadOptions{Columns: columns, Where: sql}))
 			for got = nil; read.Next(); {
 				got = append(got, read.RecordBatch().Column(0).(*array.Int64).Values()...)
 			}

@@ -65,5 +65,5 @@ func (c *chunkWriter) storeFilter(filter bloom.Filter, offset int64, meta *forma
 	bits := c.module(filter, moduleBloomFilterBitset)
 	meta.BloomFilterOffset = offset
 	meta.BloomFilterLength = int32(len(head) + len(bits))
-	return [][]byte{head, bits}
+	return [][]byte{head, bits, checksumOf(head, bits)}
 }

@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"encoding/binary"
 	"errors"
 
 	"github.com/holonomy-go/holonomy/app/internal/parquet/bloom"
@@ -67,46 +66,31 @@ func (c *copier) copyIndex(to *chunkWriter, from *Chunk, entry *format.ColumnChu
 }
 
 func (c *copier) readFilter(from *Chunk) (bloom.Filter, error) {
-	const longestHeader = 64
-	offset := from.meta.BloomFilterOffset
-	head, err := c.readApart(offset, min(longestHeader, c.source.Footer.dataEnd-offset))
+	piece, err := from.locateBloomFilter(c.source.FetchApart, bloom.MaxBytes+longestBloomHeader)
 	if err != nil {
 		return nil, err
 	}
-	var header format.BloomFilterHeader
-	var headBytes, overhead int
-	if from.sealer == nil {
-		headBytes, err = format.Decode(head, &header)
-	} else if len(head) >= lengthBytes {
-		headBytes = min(len(head), lengthBytes+int(binary.LittleEndian.Uint16(head)))
-		overhead = sealOverhead
-		err = from.decodeModule(head[:headBytes], moduleBloomFilterHeader, &header)
-	}
-	isStandard := header.Algorithm.Standard != nil && header.Hash.Standard != nil && header.Compression.Standard != nil
-	if err != nil || !isStandard || header.NumBytes <= 0 || header.NumBytes%bloom.BlockBytes != 0 {
-		return nil, errUnusable
-	}
-	stored, err := c.readApart(offset+int64(headBytes), int64(header.NumBytes)+int64(overhead))
+	stored, err := c.readApart(piece)
 	if err != nil {
 		return nil, err
 	}
-	return from.openModule(stored, moduleBloomFilterBitset)
+	return from.bloomBits(stored)
 }
 
 func (c *copier) readStructure(from *Chunk, offset int64, length int32, m module, into any) error {
-	stored, err := c.readApart(offset, int64(length))
+	stored, err := c.readApart(from.apart(offset, int64(length), bloom.MaxBytes))
 	if err != nil {
 		return err
 	}
-	return from.decodeModule(stored, m, into)
+	return from.decodeIndex(stored, m, into)
 }
 
-func (c *copier) readApart(offset, length int64) ([]byte, error) {
-	if offset <= 0 || length <= 0 || length > min(bloom.MaxBytes+sealOverhead, c.source.Footer.dataEnd-offset) {
+func (c *copier) readApart(piece *Piece) ([]byte, error) {
+	if piece == nil {
 		return nil, errUnusable
 	}
-	stored := make([]byte, length)
-	return stored, c.source.FetchApart(offset, stored)
+	stored := make([]byte, piece.Length)
+	return stored, c.source.FetchApart(piece.Offset, stored)
 }
 
 func (c *Chunk) openModule(stored []byte, m module) ([]byte, error) {

@@ -48,7 +48,7 @@ func (c *Chunk) withoutChecksum(stored []byte) ([]byte, error) {
 		return stored, nil
 	}
 	end := len(stored) - checksumBytes
-	if c.sealer == nil && !slices.Equal(stored[end:], checksumOf(stored[:end])) {
+	if !slices.Equal(stored[end:], checksumOf(stored[:end])) {
 		return nil, errUnusable
 	}
 	return stored[:end], nil
@@ -148,8 +148,8 @@ func (c *Chunk) PageStats(stored []byte) ([]PageStats, error) {
 		if len(index.NullCounts) == count {
 			stats.NullCount = &index.NullCounts[i]
 		}
-		// Some writers call a page null when they have no bounds for it, so only its count can say so.
-		if !index.NullPages[i] {
+		// A writer with no bounds for a page may leave them empty, or call the page null though its count says not.
+		if !index.NullPages[i] && len(index.Max[i]) > 0 {
 			stats.Min, stats.Max = index.Min[i], index.Max[i]
 		}
 		page := PageStats{Rows: rows, Stats: c.statsFrom(&stats, rows.End-rows.Start)}

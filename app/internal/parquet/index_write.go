@@ -127,6 +127,7 @@ func (w *Writer) placeIndexes() (stored []byte) {
 		}
 		offset = w.offset + int64(len(stored))
 		stored = append(stored, index...)
+		stored = append(stored, checksumOf(index)...)
 		return offset, int32(len(index))
 	}
 	entry := func(i int) *format.ColumnChunk { return &w.meta.RowGroups[i/len(w.chunks)].Columns[i%len(w.chunks)] }

@@ -151,7 +151,7 @@ func TestArrowGoReadsOurFiles(t *testing.T) {
 	}
 }
 
-func theirFile(t testing.TB, seed uint64, rows int) ([]byte, [][]any) {
+func theirFile(t testing.TB, seed uint64, rows int, more ...theirs.WriterProperty) ([]byte, [][]any) {
 	_, batch, want := common(seed, rows)
 	codecs := theirCodecs.Codecs
 	props := []theirs.WriterProperty{
@@ -159,6 +159,7 @@ func theirFile(t testing.TB, seed uint64, rows int) ([]byte, [][]any) {
 		theirs.WithDataPageVersion(theirs.DataPageVersion(seed % 2)),
 		theirs.WithCompression([]theirCodecs.Compression{codecs.Uncompressed, codecs.Snappy, codecs.Gzip, codecs.Zstd, codecs.Uncompressed, codecs.Brotli, codecs.Lz4Raw}[seed%7]),
 	}
+	props = append(props, more...)
 	stored, err := pqarrow.ToParquet(batch.Schema(), nil, pqarrow.DefaultWriterProps())
 	if err != nil {
 		t.Fatal(err)

@@ -236,8 +236,10 @@ func (w *Writer) endGroup(group format.RowGroup, chunks []endedChunk) (filters [
 	offset := group.FileOffset + group.TotalCompressedSize
 	for i, c := range w.chunks {
 		ended := chunks[i]
-		filters = append(filters, c.storeFilter(ended.filter, offset, ended.meta)...)
-		offset += int64(ended.meta.BloomFilterLength)
+		for _, part := range c.storeFilter(ended.filter, offset, ended.meta) {
+			filters = append(filters, part)
+			offset += int64(len(part))
+		}
 		group.Columns = append(group.Columns, w.footerEntry(c, ended.meta))
 		w.indexes = append(w.indexes, ended.index)
 		c.at.group++
