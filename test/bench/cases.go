@@ -5,7 +5,7 @@ package main
 // A step is one thing that one program does, in a process of its own.
 type step struct {
 	Label string `json:"-"`
-	// Who is "pyarrow", "polars", "deltalake", or empty for Holonomy.
+	// Who is "pyarrow", "polars", "duckdb", "deltalake", or empty for Holonomy.
 	Who        string   `json:"who"`
 	Do         string   `json:"do"`
 	Shape      string   `json:"shape"`
@@ -100,6 +100,7 @@ func comparisons() []comparison {
 		reads("read PyArrow's file", "pyarrow.parquet", writes("orders")[:2]...),
 		reads("read wide", "", writes("wide")...),
 		reads("read nested", "", writes("nested")...),
+		lookups("look up one e-mail address"),
 		{"encryption: write to disk", nil, againstPlaintext("")},
 		reads("encryption: read from disk", "", againstPlaintext("")...),
 		{"encryption: write to S3", nil, againstPlaintext(remote)},

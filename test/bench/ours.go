@@ -38,6 +38,12 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 	if s.Plaintext {
 		text = bytes.ReplaceAll(text, []byte(`"encrypt":true`), []byte(`"encrypt":false`))
 	}
+	var sought *lookup
+	if s.Do == "look up" {
+		if sought, err = newLookup(s.Shape); err != nil {
+			return m, err
+		}
+	}
 	if s.Profile != "" {
 		f, err := os.Create(s.Profile)
 		if err = errors.Join(err, pprof.StartCPUProfile(f)); err != nil {
@@ -76,6 +82,8 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 		err = spoilOtherDays(s.File)
 	case "plan":
 		planned, m.Note, err = planAndRead(ctx, engine, s)
+	case "look up":
+		m.Note, err = sought.find(ctx, engine, s)
 	case "split":
 		err = eachBatch(s.Shape, func(i int, batch arrow.RecordBatch) error {
 			_, err := engine.Write(ctx, batch, fmt.Sprintf("%s%04d.parquet", s.File, i), app.WriteOptions{Contract: rules})

@@ -180,6 +180,22 @@ def with_polars() -> Callable[[], Any]:
     return work
 
 
+def sought() -> str:
+    """Returns the e-mail address that lookup.go looks for."""
+    return str(original()["email"][2_718_281].as_py())
+
+
+def with_duckdb() -> Callable[[], Any]:
+    import duckdb
+
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    db.sql("SET TimeZone = 'UTC'")
+    if step["do"] == "write":
+        return lambda: db.from_arrow(original()).write_parquet(path)
+    address = sought()
+    return lambda: db.execute("SELECT * FROM read_parquet(?) WHERE email = ?", [path, address]).to_arrow_table()
+
+
 def with_deltalake() -> Callable[[], list[str]]:
     """Finds a partition's files in the log, and opens none."""
     from deltalake import DeltaTable
@@ -202,13 +218,16 @@ def measure() -> dict[str, float]:
     with_pyarrow = {"write": pyarrow_write, "encrypt": pyarrow_rewrite, "copy": pyarrow_rewrite}.get(
         step["do"], pyarrow_read
     )
-    work = {"pyarrow": with_pyarrow, "polars": with_polars, "deltalake": with_deltalake}[step["who"]]()
+    peers = {"pyarrow": with_pyarrow, "polars": with_polars, "duckdb": with_duckdb, "deltalake": with_deltalake}
+    work = peers[step["who"]]()
     start, cpu_start = time.perf_counter(), time.process_time()
     result = work()
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
     (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     if step["do"] == "read":
         verify((result.to_arrow() if step["who"] == "polars" else result).to_batches())
+    if step["do"] == "look up":
+        assert result.to_pylist() == original().filter(pc.field("email") == sought()).to_pylist()
     if step["do"] == "plan":
         assert len(result) == step["sources"]
     file_bytes = files.get_file_info(path).size or 0

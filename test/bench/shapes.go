@@ -171,6 +171,7 @@ var shapes = map[string]struct {
 }{
 	"orders":   {orders, 4_000_000, 1 << 16},
 	"orders10": {orders, 40_000_000, 1 << 16},
+	"people":   {people, 4_000_000, 1 << 16},
 	"wide":     {wide, 100_000, 1 << 13},
 	"nested":   {nested, 2_000_000, 1 << 16},
 	"small":    {orders, 1_000_000, 1000}, // a file for each batch

@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import lakes
+import lookups
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -353,6 +354,21 @@ def test_we_read_every_type_that_spark_encrypts(spark, holonomy, double_wrapping
 
     assert [path.read_bytes()[-4:] for path in Path("lake").glob("*.parquet")] == [b"PARE"]
     assert_same_values(holonomy.read("lake"), table)
+
+
+@pytest.mark.parametrize("keys", [{}, {"parquet.encryption.uniform.key": "all"}], ids=["plaintext", "encrypted"])
+def test_we_use_the_indexes_and_bloom_filters_of_spark(spark, holonomy, keys):
+    pq.write_table(lookups.clustered(without=["time_us", "uuid"]), "clustered.parquet")
+    options = {
+        "parquet.bloom.filter.enabled": True,
+        "parquet.bloom.filter.max.bytes": 4096,
+        "parquet.enable.dictionary": False,  # a chunk with only dictionary pages gets no Bloom filter
+        "parquet.block.row.count.limit": lookups.GROUP_ROWS,
+        "parquet.page.row.count.limit": lookups.PAGE_ROWS,
+    }
+    spark.read.parquet(at("clustered.parquet")).coalesce(1).write.options(**options, **keys).parquet(at("lake"))
+
+    lookups.assert_lookups(holonomy, "lake", has_bloom_filters=True, has_page_indexes=True)
 
 
 def stub(script):
