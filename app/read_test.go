@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"flag"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/adapters/kms/local"
 	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/domain/policy"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -64,7 +66,7 @@ func TestNoVerifyUsesNoKey(t *testing.T) {
 }
 
 // TestEveryByteIsGuarded changes each byte of a file in which all columns are
-// encrypted, but for the magic at its start, which is never read.
+// encrypted, but for the magic at its start, which is never read. Nor is its page index, with no filter.
 func TestEveryByteIsGuarded(t *testing.T) {
 	c := parseContract(`{"name": "email", "type": "list", "items": {"type": "string"}, "tags": ["pii"]}`)
 	for _, encryptFooter := range []bool{false, true} {
@@ -81,6 +83,11 @@ func TestEveryByteIsGuarded(t *testing.T) {
 			_, err := w.get("f", app.ReadOptions{})
 			expectError(t, err, ports.ErrCorrupt, "AES_GCM_CTR_V1")
 		}
+		pagesEnd := 4
+		for range 2 { // the one page's header and body, each after its length
+			pagesEnd += 4 + int(binary.LittleEndian.Uint32(good[pagesEnd:]))
+		}
+		footerStart := len(good) - int(must(parquet.FooterBytes(good, int64(len(good)))))
 		for i := 4; i < len(good); i++ {
 			bad := slices.Clone(good)
 			bad[i] ^= 1 << (i % 8)
@@ -89,6 +96,7 @@ func TestEveryByteIsGuarded(t *testing.T) {
 			inKey := keyMetadata[0] <= i && i <= keyMetadata[1]
 			// Nothing covers what stands before an encrypted footer, and some of it is not used.
 			harmless := encryptFooter && keyMetadata[0]-8 <= i && i <= keyMetadata[1] && strings.Count(rows, "MARKER") == 3
+			harmless = harmless || (pagesEnd <= i && i < footerStart && strings.Count(rows, "MARKER") == 3)
 			if !errors.Is(err, ports.ErrCorrupt) && (!inKey || !errors.Is(err, ports.ErrDenied)) && !harmless {
 				t.Fatalf("byte %d of %d, after %q: got %q, %v", i, len(good), good[max(0, i-20):i], rows, err)
 			}

@@ -108,7 +108,7 @@ func (r *Rows) Release() {
 type ReadStats struct {
 	// Files leaves out those that a filter ruled out by their directories.
 	Files int `json:"files"`
-	// RowGroups were fetched, and RowGroupsSkipped ruled out by their statistics.
+	// RowGroups were fetched, and RowGroupsSkipped ruled out by their statistics, indexes or Bloom filters.
 	RowGroups        int64 `json:"row_groups"`
 	RowGroupsSkipped int64 `json:"row_groups_skipped"`
 	// Requests and Bytes count reads of files, and not a store's own retries.

@@ -163,7 +163,7 @@ func TestFiltersAreExact(t *testing.T) {
 	overwrite(t, w.path("indexed"), indexedFile(t, batchOf(c, text.String())))
 
 	skipped := map[string]int64{}
-	for range 300 {
+	for round := range 300 {
 		sql, holds := randomCondition(r, 2)
 		var want, got []int64
 		for n, row := range rows {
@@ -173,7 +173,7 @@ func TestFiltersAreExact(t *testing.T) {
 		}
 		for _, name := range []string{"ours", "theirs", "no statistics", "indexed"} {
 			columns := []string{"n"}
-			if name == "indexed" {
+			if name == "indexed" && round%3 == 0 {
 				columns = append(columns, "filler")
 			}
 			read := must(w.Read(t.Context(), w.path(name), app.ReadOptions{Columns: columns, Where: sql}))

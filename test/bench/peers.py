@@ -189,7 +189,7 @@ def with_duckdb() -> Callable[[], Any]:
     import duckdb
 
     db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
-    db.sql("SET TimeZone = 'UTC'")
+    db.sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     if step["do"] == "write":
         return lambda: db.from_arrow(original()).write_parquet(path)
     address = sought()

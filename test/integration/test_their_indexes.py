@@ -39,3 +39,8 @@ def test_polars(holonomy):
     frame = pl.DataFrame(clustered(without=["uuid"]))
     frame.write_parquet(PATH, row_group_size=GROUP_ROWS, data_page_size=16 << 10)
     assert_lookups(holonomy, PATH, has_bloom_filters=False, has_page_indexes=True)
+
+
+def test_polars_counts_nulls_again_for_each_page(holonomy):
+    pl.DataFrame({"text": [None, "x"]}).write_parquet(PATH, data_page_size=1)
+    assert holonomy.read(PATH, "--where", "text IS NOT NULL")["text"].to_pylist() == ["x"]

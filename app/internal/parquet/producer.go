@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
+	"github.com/holonomy-go/holonomy/domain/scalar"
 )
 
 // A producer is the program that wrote a file. Its methods say which known
@@ -65,12 +66,18 @@ func (p producer) hasWrongStatistics(l *Leaf) bool {
 		// It misordered decimals (PARQUET-1655), and took a dictionary array's bounds
 		// from the dictionary (ARROW-11634).
 		return isBytes
+	case p.name == "Polars":
+		// A chunk's bounds leave out every value of a page that has a NaN, and misorder its pages' long decimals.
+		return l.Type.Kind.IsFloat() || (isBytes && l.Type.Kind == scalar.Decimal)
 	}
 	return false
 }
 
 // miscountsNulls is true of those that counted a dictionary's nulls, and not its column's (ARROW-12513).
-func (p producer) miscountsNulls() bool { return p.isArrowBefore6() || p.name == "Arrow2" }
+// Polars may count a chunk's nulls again for each of its pages.
+func (p producer) miscountsNulls() bool {
+	return p.isArrowBefore6() || p.name == "Arrow2" || p.name == "Polars"
+}
 
 // uncountedBytes is the most by which a chunk is longer than its metadata says.
 // Early parquet-mr left out the header of the dictionary page (PARQUET-816).

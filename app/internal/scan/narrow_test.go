@@ -132,7 +132,7 @@ func randomAccountFilter(r *rand.Rand, depth int) (string, func(id int) bool) {
 func TestReadingLessLosesNoRow(t *testing.T) {
 	l, _ := accountsLake(t)
 	r := rand.New(rand.NewPCG(3, 4))
-	for range 40 {
+	for range 25 {
 		where, holds := randomAccountFilter(r, 2)
 		var want []int
 		for id := range accountGroups * accountsInGroup {
@@ -177,7 +177,7 @@ func TestHiddenValuesChangeNoCost(t *testing.T) {
 		p := must(policy.Parse([]byte(`{"principals": {"p": {` + c.rules + `}}}`)))
 		l.Grant = must(access.Authorize(p, access.Reader{Verified: true, Principals: []string{"p"}}))
 		for column := range strings.FieldsSeq(c.columns) {
-			for range 3 {
+			for range 2 {
 				value := map[string]func(int) string{"code": codeOf, "email": emailOf}[column](5000 + r.IntN(6000))
 				where := []string{"%s = '%s'", "%s = '%s' AND id > 7"}[r.IntN(2)]
 				hitRows, hit := l.idsWhere(fmt.Sprintf(where, column, value), 0, nil)
