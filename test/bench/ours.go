@@ -39,10 +39,12 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 		text = bytes.ReplaceAll(text, []byte(`"encrypt":true`), []byte(`"encrypt":false`))
 	}
 	var sought *lookup
+	var untimedCPU float64
 	if s.Do == "look up" {
 		if sought, err = newLookup(s.Shape); err != nil {
 			return m, err
 		}
+		untimedCPU = cpuSeconds()
 	}
 	if s.Profile != "" {
 		f, err := os.Create(s.Profile)
@@ -97,7 +99,7 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 	if s.Do == "plan" {
 		m.Seconds = planned.Sub(start).Seconds()
 	}
-	m.CPUSeconds = cpuSeconds()
+	m.CPUSeconds = cpuSeconds() - untimedCPU
 	pprof.StopCPUProfile()
 	m.PeakKiB = peakKiB("self")
 	if err == nil && s.Do == "read" {
