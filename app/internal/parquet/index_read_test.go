@@ -173,9 +173,10 @@ func TestAnyRowsOfArrowGosFilesCanBeReadAlone(t *testing.T) {
 // longTexts has a plaintext column, a sealed one and a sealed list, each of several pages.
 func longTexts(t testing.TB) (stored []byte, all [][]any) {
 	text := scalar.Type{Kind: scalar.String}
+	items := []contract.Column{{Name: "element", Type: text}}
 	columns := []contract.Column{
 		{Name: "open", Type: text, Lookup: true}, {Name: "sealed", Type: text, Lookup: true},
-		{Name: "list", Type: scalar.Type{Kind: scalar.List}, Children: []contract.Column{{Name: "element", Type: text}}},
+		{Name: "list", Type: scalar.Type{Kind: scalar.List}, Children: items},
 	}
 	var batches []arrow.RecordBatch
 	all = make([][]any, len(columns))
