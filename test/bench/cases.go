@@ -5,7 +5,7 @@ package main
 // A step is one thing that one program does, in a process of its own.
 type step struct {
 	Label string `json:"-"`
-	// Who is "pyarrow", "polars", "deltalake", or empty for Holonomy.
+	// Who is "pyarrow", "polars", "duckdb", "deltalake", or empty for Holonomy.
 	Who        string   `json:"who"`
 	Do         string   `json:"do"`
 	Shape      string   `json:"shape"`
@@ -101,6 +101,7 @@ func comparisons() []comparison {
 		reads("read wide", "", writes("wide")...),
 		reads("read nested", "", writes("nested")...),
 		toCSV("read to CSV"),
+		lookups("look up one e-mail address"),
 		{"encryption: write to disk", nil, againstPlaintext("")},
 		reads("encryption: read from disk", "", againstPlaintext("")...),
 		{"encryption: write to S3", nil, againstPlaintext(remote)},

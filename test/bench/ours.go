@@ -41,6 +41,14 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 	if s.Plaintext {
 		text = bytes.ReplaceAll(text, []byte(`"encrypt":true`), []byte(`"encrypt":false`))
 	}
+	var sought *lookup
+	var untimedCPU float64
+	if s.Do == "look up" {
+		if sought, err = newLookup(s.Shape); err != nil {
+			return m, err
+		}
+		untimedCPU = cpuSeconds()
+	}
 	if s.Profile != "" {
 		f, err := os.Create(s.Profile)
 		if err = errors.Join(err, pprof.StartCPUProfile(f)); err != nil {
@@ -79,6 +87,8 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 		err = spoilOtherDays(s.File)
 	case "plan":
 		planned, m.Note, err = planAndRead(ctx, engine, s)
+	case "look up":
+		m.Note, err = sought.find(ctx, engine, s)
 	case "split":
 		err = eachBatch(s.Shape, func(i int, batch arrow.RecordBatch) error {
 			_, err := engine.Write(ctx, batch, fmt.Sprintf("%s%04d.parquet", s.File, i), app.WriteOptions{Contract: rules})
@@ -92,7 +102,7 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 	if s.Do == "plan" {
 		m.Seconds = planned.Sub(start).Seconds()
 	}
-	m.CPUSeconds = cpuSeconds()
+	m.CPUSeconds = cpuSeconds() - untimedCPU
 	pprof.StopCPUProfile()
 	m.PeakKiB = peakKiB("self")
 	if err == nil && s.Do == "read" {

@@ -131,6 +131,7 @@ func (w *Writer) placeIndexes() (stored []byte) {
 		}
 		offset = w.offset + int64(len(stored))
 		stored = append(stored, index...)
+		stored = append(stored, checksumOf(index)...)
 		if entry.Crypto != nil && !w.encryptsFooter() {
 			return offset, 0
 		}
@@ -146,15 +147,19 @@ func (w *Writer) placeIndexes() (stored []byte) {
 	return stored
 }
 
-// findIndexLengths fills in those that [Writer.placeIndexes] leaves out: an index ends where the next begins.
+// findIndexLengths fills in those that [Writer.placeIndexes] leaves out:
+// an index and its checksum end where the next index begins.
 func (f *File) findIndexLengths() {
+	if !f.HasOwnIndexes() {
+		return
+	}
 	end := f.dataEnd
 	fill := func(entry *format.ColumnChunk, offset int64, length *int32) {
 		if offset <= 0 {
 			return
 		}
 		if entry.Crypto != nil && *length == 0 && offset < end && end-offset <= maxPageBytes {
-			*length = int32(end - offset)
+			*length = int32(end-offset) - checksumBytes
 		}
 		end = offset
 	}
