@@ -16,6 +16,7 @@ import (
 	"github.com/holonomy-go/holonomy/adapters/storage/file"
 	"github.com/holonomy-go/holonomy/app"
 	"github.com/holonomy-go/holonomy/cmd/internal/console"
+	"github.com/holonomy-go/holonomy/cmd/internal/recycle"
 	"github.com/holonomy-go/holonomy/cmd/internal/render"
 	"github.com/holonomy-go/holonomy/internal/gatewayclient"
 	"github.com/holonomy-go/holonomy/ports"
@@ -78,6 +79,9 @@ func (c *cli) readCommand() *cobra.Command {
 		}
 		if flags.Changed("limit") {
 			opts.Limit = &limit
+		}
+		if format == "arrow" { // whose writer keeps nothing of a batch
+			c.allocator = new(recycle.Allocator)
 		}
 		if !gatewayclient.IsURL(args[0]) {
 			return fromFiles(command, args)

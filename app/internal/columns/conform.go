@@ -211,8 +211,8 @@ func takeFields(mem memory.Allocator, to *arrow.StructType, arr *array.Struct, r
 func takeLists(mem memory.Allocator, to arrow.ListLikeType, arr array.ListLike, rows selection) (offsets *memory.Buffer, items arrow.ArrayData) {
 	offsets = zeroed(mem, (rows.n+1)*arrow.Int32SizeBytes)
 	ends := arrow.GetData[int32](offsets.Bytes())[1:]
-	var picked selection // a range, for as long as the lists follow one another
-	for i := range ends {
+	picked, done := adjacentLists(ends, arr, rows) // a range, for as long as the lists follow one another
+	for i := done; i < len(ends); i++ {
 		if row := rows.index(i); row >= 0 && arr.IsValid(row) {
 			start, end := arr.ValueOffsets(row)
 			picked = picked.plus(int(start), int(end))
@@ -229,6 +229,27 @@ func takeLists(mem memory.Allocator, to arrow.ListLikeType, arr array.ListLike, 
 		take(mem, pairsType.KeyType(), pairs.Field(0), picked),
 		take(mem, pairsType.ItemType(), pairs.Field(1), picked),
 	})
+}
+
+// adjacentLists is the quick start of takeLists. It fills ends for a range of rows,
+// up to the first null that has items, and returns the items and the number of rows.
+func adjacentLists(ends []int32, arr array.ListLike, rows selection) (items selection, done int) {
+	list, ok := arr.(interface{ Offsets() []int32 })
+	id := arr.DataType().ID()
+	if !ok || rows.at != nil || (id != arrow.LIST && id != arrow.MAP) {
+		return selection{}, 0
+	}
+	offsets := list.Offsets()[arr.Data().Offset()+rows.start:][:len(ends)+1]
+	first, hasNulls := offsets[0], arr.Data().NullN() != 0
+	valid, firstBit := arr.NullBitmapBytes(), arr.Data().Offset()+rows.start
+	for ; done < len(ends); done++ {
+		start, end := offsets[done], offsets[done+1]
+		if end < start || (hasNulls && len(valid) > 0 && bitutil.BitIsNotSet(valid, firstBit+done) && end > start) {
+			break
+		}
+		ends[done] = end - first
+	}
+	return selection{}.plus(int(first), int(offsets[done])), done
 }
 
 // plus adds the rows from start up to end.

@@ -44,12 +44,24 @@ func (f *File) Fetch(ctx context.Context, chunks []*parquet.Chunk, limit int64) 
 	}
 	return parallel.Limit(len(spans), f.MaxRequests(), func(i int) error {
 		s := spans[i]
-		data := make([]byte, s.end-s.start)
+		data := f.Buffer(s.end - s.start)
 		for _, c := range s.chunks {
 			c.Data = slices.Clip(data[c.Offset-s.start:][:min(c.Length, share)])
 		}
+		if first := s.chunks[0]; first.Length <= share {
+			first.Buffer = data
+		}
 		return f.Read(ctx, s.start, data)
 	})
+}
+
+// Release lets later fetches use the memory of some chunks. It takes all
+// those that were fetched together, and none may be decoded afterwards.
+func (f *File) Release(chunks []*parquet.Chunk) {
+	for _, c := range chunks {
+		f.Recycle(c.Buffer)
+		c.Buffer = nil
+	}
 }
 
 // Decode starts on some chunks of a row group. The caller must close the result.

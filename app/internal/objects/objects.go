@@ -62,6 +62,7 @@ type Client struct {
 	Allow func(ports.Location) error
 
 	requested, fetched atomic.Int64
+	spares             spares
 }
 
 // Store returns the store that serves a location, unless the location is refused.

@@ -2,12 +2,14 @@ package parquet
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/encoding"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/domain/contract"
@@ -26,6 +28,32 @@ func (g *Group) witness(n *node) *chunkReader {
 
 func fieldOf(n *node, data arrow.ArrayData) arrow.Field {
 	return arrow.Field{Name: n.name, Type: data.DataType(), Nullable: n.optional || data.DataType().ID() == arrow.NULL}
+}
+
+// assembleBatch makes a batch of what the readers have just read.
+func (g *Group) assembleBatch(rows int64) (arrow.RecordBatch, error) {
+	roots := slices.DeleteFunc(slices.Clone(g.roots), func(root *node) bool { return g.witness(root) == nil })
+	fields, columns := make([]arrow.Field, len(roots)), make([]arrow.Array, len(roots))
+	defer func() {
+		for _, column := range columns {
+			if column != nil {
+				column.Release()
+			}
+		}
+	}()
+	err := parallel.Limit(len(roots), parallel.Workers(rows*int64(len(roots))), func(i int) error {
+		data, err := g.assemble(roots[i], int(rows))
+		if err != nil {
+			return err
+		}
+		defer data.Release()
+		fields[i], columns[i] = fieldOf(roots[i], data), array.MakeFromData(data)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, rows), nil
 }
 
 // assemble builds n's array, which its parent says has the given length.
@@ -84,47 +112,6 @@ func (g *Group) assemble(n *node, length int) (arrow.ArrayData, error) {
 	return array.NewData(dt, length, buffers, children, nulls, 0), nil
 }
 
-// presence returns 1 or 0 for each of n's places, or nil if all have a value.
-// It reports whether there are as many places as there should be.
-func (r *chunkReader) presence(s *scratch, n *node, length int) (present []byte, ok bool) {
-	if len(r.reps) == 0 && r.values.count == length { // a flat leaf with no nulls
-		return nil, true
-	}
-	s.body, present = encoding.Extend(s.body[:0], len(r.defs))
-	places := 0
-	for i, def := range r.defs {
-		present[places] = flag(def >= n.def)
-		places += int(flag(def >= n.slot) & flag(len(r.reps) == 0 || r.reps[i] <= n.rep))
-	}
-	values := bytes.Count(present[:places], []byte{1})
-	if places != length || (n.leaf != nil && values != r.values.count) {
-		return nil, false
-	}
-	if values == length {
-		return nil, true
-	}
-	return present[:places], true
-}
-
-func flag(b bool) byte {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// listOffsets fills a list's offsets, and returns the number of its items.
-func (r *chunkReader) listOffsets(offsets []int32, n *node) int {
-	places, items := 0, int32(0)
-	for i, def := range r.defs {
-		offsets[places] = items
-		places += int(flag(def >= n.slot) & flag(r.reps[i] <= n.rep))
-		items += int32(flag(def > n.def) & flag(r.reps[i] <= n.rep+1))
-	}
-	offsets[places] = items
-	return int(items)
-}
-
 func (g *Group) bitmap(flags []byte) *memory.Buffer {
 	b := memory.NewResizableBuffer(g.mem)
 	size := int(bitutil.BytesForBits(int64(len(flags))))
@@ -156,9 +143,9 @@ func (g *Group) leafBuffers(d *valueDecoder, present []byte, length int) []*memo
 	case 8:
 		spread(view[uint64](values), present, d.count)
 	case 16:
-		spread(view[[16]byte](values), present, d.count)
+		spreadWide(view[[16]byte](values), present, d.count)
 	default:
-		spread(view[[32]byte](values), present, d.count)
+		spreadWide(view[[32]byte](values), present, d.count)
 	}
 	if d.leaf.Type.Kind == scalar.Boolean {
 		packed := g.bitmap(values)
@@ -169,7 +156,20 @@ func (g *Group) leafBuffers(d *valueDecoder, present []byte, length int) []*memo
 }
 
 // spread moves the first count values to the places that are present, and zeroes the others.
-func spread[T any](values []T, present []byte, count int) {
+func spread[T uint8 | uint16 | uint32 | uint64](values []T, present []byte, count int) {
+	place := len(present) - 1
+	for ; place >= count && count > 0; place-- { // with no branch on a null, which cannot be foreseen
+		isPresent := present[place]
+		values[place] = values[count-1] & -T(isPresent)
+		count -= int(isPresent)
+	}
+	if count == 0 {
+		clear(values[:place+1])
+	}
+}
+
+// spreadWide is spread for values that are no machine word.
+func spreadWide[T any](values []T, present []byte, count int) {
 	var zero T
 	for place := len(present) - 1; place >= count; place-- {
 		if present[place] == 0 {

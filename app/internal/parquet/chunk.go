@@ -20,6 +20,8 @@ type Chunk struct {
 	// Data is for the caller to set: all of the pages, or as many of their first
 	// bytes as fit in memory. Decoding overwrites it.
 	Data []byte
+	// Buffer is for the caller to keep the memory in which Data lies, with that of the neighbours.
+	Buffer []byte
 
 	leaf    *Leaf
 	meta    *format.ColumnMetaData

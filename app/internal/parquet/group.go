@@ -4,7 +4,6 @@ import (
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
@@ -98,20 +97,5 @@ func (g *Group) Next() (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	var fields []arrow.Field
-	var columns []arrow.Array
-	for _, root := range g.roots {
-		if g.witness(root) == nil {
-			continue
-		}
-		data, err := g.assemble(root, int(rows))
-		if err != nil {
-			return nil, err
-		}
-		column := array.MakeFromData(data)
-		data.Release()
-		defer column.Release()
-		fields, columns = append(fields, fieldOf(root, data)), append(columns, column)
-	}
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, rows), nil
+	return g.assembleBatch(rows)
 }

@@ -61,6 +61,11 @@ func areTimesOfDay(t scalar.Type, values []byte) bool {
 }
 
 func allBelow[T uint32 | uint64](values []T, limit T) bool {
+	for ; len(values) >= 4; values = values[4:] {
+		if values[0] >= limit || values[1] >= limit || values[2] >= limit || values[3] >= limit {
+			return false
+		}
+	}
 	return len(values) == 0 || slices.Max(values) < limit
 }
 

@@ -1,9 +1,6 @@
 package parquet
 
 import (
-	"encoding/binary"
-	"slices"
-
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/holonomy-go/holonomy/app/internal/parquet/encoding"
@@ -159,7 +156,7 @@ func (d *valueDecoder) decode(n int) (err error) {
 		s := scratches.Get().(*scratch)
 		defer scratches.Put(s)
 		s.indices, indices = encoding.Extend(s.indices[:0], n)
-		if d.indices.Read(indices) != nil || uint64(slices.Max(indices)) >= uint64(d.size) {
+		if d.indices.Read(indices) != nil || !allBelow(indices, uint32(d.size)) {
 			return errPage
 		}
 	}
@@ -175,64 +172,4 @@ func (d *valueDecoder) decode(n int) (err error) {
 	}
 	d.plain, err = convert(out, d.plain, d.leaf)
 	return err
-}
-
-// readStrings fills offsets, whose first element is set.
-func (d *valueDecoder) readStrings(offsets []int32, indices []uint32) (err error) {
-	end := int64(offsets[0])
-	for _, index := range indices {
-		end += int64(d.ends[index+1] - d.ends[index])
-	}
-	if !d.indexed {
-		end += plainStringBytes(d.plain, len(offsets)-1, d.leaf.width)
-	}
-	if end > maxBatchBytes {
-		return errTooLarge
-	}
-	data := resize(d.data, int(end)+shortString)
-	if d.lastData = int(end); !d.indexed {
-		d.plain, err = copyPlainStrings(data, offsets, d.plain, d.leaf.width)
-		return err
-	}
-	at := offsets[0]
-	for i, index := range indices {
-		start, size := d.ends[index], d.ends[index+1]-d.ends[index]
-		copyString(data[at:], d.dictionary[start:], int(size))
-		at += size
-		offsets[i+1] = at
-	}
-	return nil
-}
-
-// plainStringBytes returns the length of the first n strings, or of as many as there are.
-func plainStringBytes(plain []byte, n, width int) (total int64) {
-	if width > 0 {
-		return min(int64(n)*int64(width), int64(len(plain)))
-	}
-	for at := int64(0); n > 0 && at+lengthBytes <= int64(len(plain)); n-- {
-		size := int64(binary.LittleEndian.Uint32(plain[at:]))
-		at, total = at+lengthBytes+size, total+size
-	}
-	return min(total, int64(len(plain)))
-}
-
-// copyPlainStrings fills offsets, whose first element is set, and the data that they point into.
-func copyPlainStrings(data []byte, offsets []int32, plain []byte, width int) (rest []byte, err error) {
-	at := int(offsets[0])
-	for i := 1; i < len(offsets); i++ {
-		size := width
-		if width == 0 {
-			if len(plain) < lengthBytes {
-				return nil, errPage
-			}
-			size, plain = int(binary.LittleEndian.Uint32(plain)), plain[lengthBytes:]
-		}
-		if uint(size) > uint(len(plain)) {
-			return nil, errPage
-		}
-		copyString(data[at:], plain, size)
-		plain, at = plain[size:], at+size
-		offsets[i] = int32(at)
-	}
-	return plain, nil
 }

@@ -128,6 +128,7 @@ func (s *Scan) startDecoding(ctx context.Context, from position, active chan<- *
 		wg.Go(func() {
 			defer close(t.batches)
 			defer s.fetchRoom.Release(t.weight)
+			defer t.file.Release(t.chunks)
 			t.err = parallel.Try(func() error { return s.decode(ctx, t) })
 		})
 	}

@@ -41,17 +41,17 @@ func unpack[T unsigned](dst []T, src []byte, bit, width uint) {
 		return
 	}
 	mask := ^uint64(0) >> (64 - width)
-	i := 0
-	if width <= 14 {
-		for ; i+4 <= len(dst) && int(bit>>3)+8 <= len(src); i, bit = i+4, bit+4*width {
-			word, four := binary.LittleEndian.Uint64(src[bit>>3:])>>(bit&7), dst[i:i+4]
-			four[0], four[1] = T(word&mask), T(word>>(width&63)&mask)
-			four[2], four[3] = T(word>>(2*width&63)&mask), T(word>>(3*width&63)&mask)
-		}
-	} else if width <= 56 {
-		for ; i < len(dst) && int(bit>>3)+8 <= len(src); i, bit = i+1, bit+width {
-			dst[i] = T(binary.LittleEndian.Uint64(src[bit>>3:]) >> (bit & 7) & mask)
-		}
+	var i int
+	if levels, ok := any(dst).([]uint8); ok && width < 8 {
+		i = unpackEights(levels, src, bit, width)
+	} else if width <= 14 {
+		i = unpackFours(dst, src, bit, width)
+	} else if width <= 28 {
+		i = unpackPairs(dst, src, bit, width)
+	}
+	bit += uint(i) * width
+	for ; width <= 56 && i < len(dst) && int(bit>>3)+8 <= len(src); i, bit = i+1, bit+width {
+		dst[i] = T(wordAt(src, bit) & mask)
 	}
 	for ; i < len(dst); i, bit = i+1, bit+width {
 		var b [9]byte
@@ -60,8 +60,61 @@ func unpack[T unsigned](dst []T, src []byte, bit, width uint) {
 	}
 }
 
+// wordAt returns at least the 57 bits that start at the given one.
+func wordAt(src []byte, bit uint) uint64 {
+	at := bit >> 3
+	return binary.LittleEndian.Uint64(src[at:at+8:at+8]) >> (bit & 7)
+}
+
+// unpackEights, unpackFours and unpackPairs take so many values from each word,
+// for as long as src has a whole one. They return the number of values.
+func unpackEights(dst, src []byte, bit, width uint) (done int) {
+	// Each step moves the upper half of every group of values to the middle of the group's room.
+	four := uint64(1)<<(4*width) - 1
+	twos := (uint64(1)<<(2*width) - 1) * 0x00000001_00000001
+	ones := (uint64(1)<<width - 1) * 0x0001_0001_0001_0001
+	for ; done+8 <= len(dst) && int(bit>>3)+8 <= len(src); done, bit = done+8, bit+8*width {
+		word := wordAt(src, bit)
+		word = word&four | word>>(4*width&63)&four<<32
+		word = word&twos | word>>(2*width&63)&twos<<16
+		word = word&ones | word>>(width&63)&ones<<8
+		binary.LittleEndian.PutUint64(dst[done:done+8:done+8], word)
+	}
+	return done
+}
+
+func unpackFours[T unsigned](dst []T, src []byte, bit, width uint) (done int) {
+	mask := uint64(1)<<width - 1
+	for ; done+4 <= len(dst) && int(bit>>3)+8 <= len(src); done, bit = done+4, bit+4*width {
+		four := dst[done : done+4 : done+4]
+		word := wordAt(src, bit)
+		four[0], word = T(word&mask), word>>(width&63)
+		four[1], word = T(word&mask), word>>(width&63)
+		four[2], word = T(word&mask), word>>(width&63)
+		four[3] = T(word & mask)
+	}
+	return done
+}
+
+func unpackPairs[T unsigned](dst []T, src []byte, bit, width uint) (done int) {
+	mask := uint64(1)<<width - 1
+	for ; done+2 <= len(dst) && int(bit>>3)+8 <= len(src); done, bit = done+2, bit+2*width {
+		pair := dst[done : done+2 : done+2]
+		word := wordAt(src, bit)
+		pair[0], pair[1] = T(word&mask), T(word>>(width&63)&mask)
+	}
+	return done
+}
+
 // AppendBits packs bytes that are 0 or 1, which is PLAIN for booleans.
-func AppendBits(dst, values []byte) []byte { return appendPacked(dst, values, 1) }
+func AppendBits(dst, values []byte) []byte {
+	const gather = 0x0102040810204080 // a product with it has the low bit of each byte in its top byte
+	dst, whole := Extend(dst, len(values)/8)
+	for i := range whole {
+		whole[i] = byte(binary.LittleEndian.Uint64(values[8*i:8*i+8:8*i+8]) * gather >> 56)
+	}
+	return appendPacked(dst, values[8*len(whole):], 1)
+}
 
 // Fill sets every element of s to v.
 func Fill[T any](s []T, v T) {
