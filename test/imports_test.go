@@ -40,6 +40,7 @@ var rules = []rule{
 	{"domain", []string{"ports", "internal/charset"}},
 	{"app", []string{
 		"domain", "ports", "internal/charset", "internal/disk", "internal/ipc", "internal/remote", "internal/dryrun",
+		"internal/recycle",
 		"github.com/apache/arrow-go", "github.com/google/flatbuffers",
 		"github.com/klauspost/compress", "github.com/andybalholm/brotli", "github.com/pierrec/lz4",
 		"golang.org/x/sync", "golang.org/x/text", "go.opentelemetry.io/otel",
@@ -96,6 +97,7 @@ var rules = []rule{
 	}},
 	{"internal/jobfile", []string{"app", "ports", "internal/config"}},
 	{"internal/disk", []string{"ports"}},
+	{"internal/recycle", []string{"github.com/apache/arrow-go"}},
 	{"internal/remedy", nil},
 	{"internal/dryrun", nil},
 	{"internal/testenv", nil},

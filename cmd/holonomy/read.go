@@ -16,9 +16,9 @@ import (
 	"github.com/holonomy-go/holonomy/adapters/storage/file"
 	"github.com/holonomy-go/holonomy/app"
 	"github.com/holonomy-go/holonomy/cmd/internal/console"
-	"github.com/holonomy-go/holonomy/cmd/internal/recycle"
 	"github.com/holonomy-go/holonomy/cmd/internal/render"
 	"github.com/holonomy-go/holonomy/internal/gatewayclient"
+	"github.com/holonomy-go/holonomy/internal/recycle"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

@@ -97,6 +97,7 @@ func comparisons() []comparison {
 		{"write from CSV", []step{{Who: "pyarrow", Do: "export", Shape: "orders", File: "orders.csv"}}, changed(writes("orders"), func(s *step) { s.Source = "orders.csv" })},
 		{"primary key: write", nil, withPrimaryKeys()},
 		reads("read 12 columns", "", writes("orders")...),
+		throughTheCommand("read through the command"),
 		reads("read PyArrow's file", "pyarrow.parquet", writes("orders")[:2]...),
 		reads("read wide", "", writes("wide")...),
 		reads("read nested", "", writes("nested")...),

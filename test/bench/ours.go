@@ -31,6 +31,9 @@ func ours(ctx context.Context, s step) (m measurement, err error) {
 	if s.Gateway != "" {
 		return throughGateway(ctx, s)
 	}
+	if s.Do == printArrow {
+		return timeArrow(ctx, s)
+	}
 	text, err := os.ReadFile(s.Shape + ".json")
 	if err != nil {
 		return m, err

@@ -129,7 +129,9 @@ func (g *Group) leafBuffers(d *valueDecoder, present []byte, length int) []*memo
 			offsets[place] = offsets[value]
 			value -= int(present[place-1])
 		}
-		d.data.ResizeNoShrink(int(offsets[length]))
+		end := int(offsets[length])
+		clear(resize(d.data, end+shortString)[end:]) // the last pieces have bytes of other rows
+		d.data.ResizeNoShrink(end)
 		return []*memory.Buffer{d.fixed, d.data}
 	}
 	values := resize(d.fixed, length*width)

@@ -2,13 +2,16 @@ package parquet
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/encoding"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/format"
+	"github.com/holonomy-go/holonomy/internal/recycle"
 )
 
 var errPage = corrupt("a page is damaged: %v", encoding.ErrMalformed)
@@ -38,6 +41,11 @@ func newChunkReader(c *Chunk, fetch Fetch, mem memory.Allocator) *chunkReader {
 	return &chunkReader{pages: newPageReader(c, fetch), values: valueDecoder{leaf: c.leaf, mem: mem}, unread: c.meta.NumValues}
 }
 
+// longestFirst is the order of work in which no processor waits long for another's last column.
+func longestFirst(a, b *chunkReader) int {
+	return cmp.Compare(b.pages.meta.TotalUncompressedSize, a.pages.meta.TotalUncompressedSize)
+}
+
 // advance loads pages until one has entries, or none is left.
 func (r *chunkReader) advance() error {
 	for r.left == 0 && r.unread > 0 {
@@ -65,7 +73,25 @@ func (r *chunkReader) advance() error {
 	return nil
 }
 
+// pageMemory holds decompressed pages, so that each row group need not take fresh memory for them.
+var pageMemory recycle.Allocator
+
+func (r *chunkReader) makeRoom(header format.PageHeader) {
+	size := int(header.UncompressedSize)
+	if size > cap(r.storage) && compress.Codec(r.pages.meta.Codec) != compress.None {
+		pageMemory.Free(r.storage)
+		r.storage = pageMemory.Allocate(size)
+	}
+}
+
+func (r *chunkReader) close() {
+	r.values.release()
+	pageMemory.Free(r.storage)
+	r.storage = nil
+}
+
 func (r *chunkReader) startV1(header format.PageHeader, body []byte) error {
+	r.makeRoom(header)
 	body, err := r.pages.inflate(&r.storage, body, int(header.UncompressedSize))
 	if err != nil {
 		return err
@@ -101,6 +127,7 @@ func cutLengthPrefixed(b []byte) (value, rest []byte, ok bool) {
 }
 
 func (r *chunkReader) startV2(header format.PageHeader, body []byte) (err error) {
+	r.makeRoom(header)
 	reps, defs, values, err := r.pages.splitV2(&r.storage, header, body)
 	if err != nil {
 		return err
@@ -138,8 +165,9 @@ func (r *chunkReader) start(entries int32, used format.Encoding, reps, defs, val
 // read decodes the levels and values of the next rows.
 func (r *chunkReader) read(rows int) error {
 	n := r.values.leaf.node
+	places := max(rows, len(r.reps)+len(r.reps)/32) // lists are likely to be as long as the last time
 	r.defs, r.reps = r.defs[:0], r.reps[:0]
-	r.values.begin(rows)
+	r.values.begin(places)
 	for done := false; !done; {
 		if err := r.advance(); err != nil {
 			return err
@@ -190,11 +218,8 @@ func (r *chunkReader) readRepetitions(rows *int) (entries int, done bool, err er
 	if starts := bytes.Count(r.ahead, []byte{0}); starts <= *rows {
 		*rows -= starts
 	} else {
-		for entries, done = 0, true; r.ahead[entries] != 0 || *rows > 0; entries++ {
-			if r.ahead[entries] == 0 {
-				*rows--
-			}
-		}
+		entries, done = startOfRow(r.ahead, *rows), true
+		*rows = 0
 	}
 	r.reps, r.ahead = append(r.reps, r.ahead[:entries]...), r.ahead[entries:]
 	if len(r.reps) > maxBatchBytes/max(8, r.values.width()) {

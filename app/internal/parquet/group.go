@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -34,13 +35,14 @@ func (f *File) Decode(group int, chunks []*Chunk, fetch Fetch, mem memory.Alloca
 		r := newChunkReader(c, fetch, mem)
 		g.readers, g.byLeaf[c.leaf] = append(g.readers, r), r
 	}
+	slices.SortStableFunc(g.readers, longestFirst)
 	return g
 }
 
 // Close frees the Group's buffers.
 func (g *Group) Close() {
 	for _, r := range g.readers {
-		r.values.release()
+		r.close()
 	}
 }
 

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 
@@ -36,19 +37,33 @@ func placesOf(n *node, defs, reps uint64, left int) uint64 {
 	return places
 }
 
+// startOfRow returns the index of the entry that starts a row, counted from 0. The levels must have that row.
+func startOfRow(reps []uint8, row int) int {
+	const stride = 256
+	at := 0
+	for ; at+stride <= len(reps); at += stride {
+		starts := bytes.Count(reps[at:at+stride], []byte{0})
+		if starts > row {
+			break
+		}
+		row -= starts
+	}
+	for ; reps[at] != 0 || row > 0; at++ {
+		row -= int(flag(reps[at] == 0))
+	}
+	return at
+}
+
 // presence returns 1 or 0 for each of n's places, or nil if all have a value.
 // It reports whether there are as many places as there should be.
 func (r *chunkReader) presence(s *scratch, n *node, length int) (present []byte, ok bool) {
 	if len(r.reps) == 0 && r.values.count == length { // a flat leaf with no nulls
 		return nil, true
 	}
-	places, values := 0, 0
-	for i := 0; i < len(r.defs); i += 8 {
-		defs, reps := eightAt(r.defs, i), eightAt(r.reps, i)
-		isPlace := placesOf(n, defs, reps, len(r.defs)-i)
-		places += bits.OnesCount64(isPlace)
-		values += bits.OnesCount64(isPlace & atLeast(defs, n.def))
+	if len(r.reps) == 0 && n.leaf != nil && n.def == 1 && n.slot == 0 { // the levels are the flags
+		return r.defs, len(r.defs) == length && r.values.count+bytes.Count(r.defs, []byte{0}) == length
 	}
+	places, values := r.countPlaces(n)
 	if places != length || (n.leaf != nil && values != r.values.count) {
 		return nil, false
 	}
@@ -58,6 +73,17 @@ func (r *chunkReader) presence(s *scratch, n *node, length int) (present []byte,
 	s.body, present = encoding.Extend(s.body[:0], length+8)
 	r.markPresent(present, n)
 	return present[:length], true
+}
+
+// countPlaces counts n's places, and those of them that have a value.
+func (r *chunkReader) countPlaces(n *node) (places, values int) {
+	for i := 0; i < len(r.defs); i += 8 {
+		defs, reps := eightAt(r.defs, i), eightAt(r.reps, i)
+		isPlace := placesOf(n, defs, reps, len(r.defs)-i)
+		places += bits.OnesCount64(isPlace)
+		values += bits.OnesCount64(isPlace & atLeast(defs, n.def))
+	}
+	return places, values
 }
 
 // markPresent sets a flag for each of n's places. present has eight bytes to spare.

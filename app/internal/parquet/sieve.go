@@ -42,7 +42,7 @@ func (s *sieve) newReader() *chunkReader {
 	raw.Type = scalar.Type{Kind: scalar.Binary}
 	return &chunkReader{
 		pages:   streamPages(s.from, s.source.Fetch, &s.fetched),
-		values:  valueDecoder{leaf: &raw},
+		values:  valueDecoder{leaf: &raw, neverLengths: true},
 		unread:  s.from.meta.NumValues,
 		storage: s.inflated,
 	}

@@ -15,6 +15,9 @@ func (d *valueDecoder) readStrings(offsets []int32, indices []uint32) error {
 	if d.indexed {
 		return d.readIndexedStrings(offsets, indices)
 	}
+	if d.hasLengths {
+		return d.readStringsByLengths(offsets)
+	}
 	if d.leaf.width == 0 {
 		done, used := copyStringsInPieces(d.data.Buf(), offsets, d.plain)
 		offsets, d.plain = offsets[done:], d.plain[used:]
@@ -43,6 +46,32 @@ func (d *valueDecoder) readIndexedStrings(offsets []int32, indices []uint32) err
 		return err
 	}
 	gatherStringsInPieces(data, offsets, d.dictionary, d.ends, indices)
+	return nil
+}
+
+func (d *valueDecoder) readStringsByLengths(offsets []int32) error {
+	ends := offsets[1:]
+	if len(ends) > len(d.lengths) {
+		return errPage
+	}
+	start := int64(offsets[0])
+	end := start
+	for i, length := range d.lengths[:len(ends)] {
+		if length < 0 {
+			return errPage
+		}
+		end += int64(length)
+		ends[i] = int32(end)
+	}
+	if end-start > int64(len(d.plain)) {
+		return errPage
+	}
+	data, err := d.growData(end)
+	if err != nil {
+		return err
+	}
+	copied := copy(data[start:end], d.plain)
+	d.lengths, d.plain = d.lengths[len(ends):], d.plain[copied:]
 	return nil
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // A valueDecoder appends a chunk's non-null values to Arrow buffers. Every
-// encoding is first brought to one of two forms: PLAIN, or dictionary indices.
+// encoding is first brought to one of three forms: PLAIN, dictionary indices, or strings' lengths and bytes.
 type valueDecoder struct {
 	leaf *Leaf
 	mem  memory.Allocator
@@ -26,6 +26,11 @@ type valueDecoder struct {
 	indices encoding.RLE[uint32]
 	plain   []byte
 	storage []byte
+	// If hasLengths is set, lengths has those of the page's remaining strings, and plain only their bytes.
+	hasLengths bool
+	lengths    []int32
+	// neverLengths is for a caller that reads plain itself.
+	neverLengths bool
 
 	// The batch: values of a fixed width, or else offsets and the bytes they point into.
 	count       int
@@ -62,6 +67,7 @@ func (d *valueDecoder) setDictionary(plain []byte, count int) error {
 func (d *valueDecoder) setPage(used format.Encoding, page []byte, limit int) (err error) {
 	l := d.leaf
 	d.indexed, d.plain, limit = false, nil, min(limit, maxPageBytes/8)
+	d.hasLengths = false
 	switch {
 	case len(page) == 0: // all null
 	case l.Physical == format.Boolean && (used == format.Plain || used == format.RLE):
@@ -75,9 +81,12 @@ func (d *valueDecoder) setPage(used format.Encoding, page []byte, limit int) (er
 	case used == format.RLEDictionary || used == format.PlainDictionary:
 		d.indexed, d.indices = true, encoding.NewRLE[uint32](page[1:], uint(page[0]))
 	case used == format.DeltaBinaryPacked && l.Physical == format.Int32:
-		err = undelta[int32](d, page, limit)
+		err = undeltaPlain[int32](d, page, limit)
 	case used == format.DeltaBinaryPacked && l.Physical == format.Int64:
-		err = undelta[int64](d, page, limit)
+		err = undeltaPlain[int64](d, page, limit)
+	case used == format.DeltaLengthByteArray && l.Physical == format.ByteArray && d.width() == 0 && !d.neverLengths:
+		d.hasLengths = true
+		d.lengths, d.plain, err = undelta[int32](d, page, limit)
 	case (used == format.DeltaLengthByteArray || used == format.DeltaByteArray) && l.Physical >= format.ByteArray:
 		d.storage, err = encoding.AppendDeltaStrings(d.storage[:0], page, used == format.DeltaByteArray, l.width, limit, maxPageBytes)
 		d.plain = d.storage
@@ -93,24 +102,29 @@ func (d *valueDecoder) setPage(used format.Encoding, page []byte, limit int) (er
 	return nil
 }
 
-func undelta[T int32 | int64](d *valueDecoder, page []byte, limit int) error {
-	values, _, err := encoding.DecodeDelta(view[T](d.storage[:cap(d.storage)]), page, limit)
+func undelta[T int32 | int64](d *valueDecoder, page []byte, limit int) (values []T, rest []byte, err error) {
+	values, rest, err = encoding.DecodeDelta(view[T](d.storage[:cap(d.storage)]), page, limit)
 	d.storage = bytesOf(values[:cap(values)])
+	return values, rest, err
+}
+
+func undeltaPlain[T int32 | int64](d *valueDecoder, page []byte, limit int) error {
+	values, _, err := undelta[T](d, page, limit)
 	d.plain = bytesOf(values)
 	return err
 }
 
-// begin starts a batch.
-func (d *valueDecoder) begin(rows int) {
+// begin starts a batch, with room for so many places.
+func (d *valueDecoder) begin(places int) {
 	d.release()
 	d.count, d.fixed = 0, memory.NewResizableBuffer(d.mem)
 	if d.width() > 0 {
-		d.fixed.Reserve(rows * d.width())
+		d.fixed.Reserve(places * d.width())
 		return
 	}
 	d.data = memory.NewResizableBuffer(d.mem)
 	d.data.Reserve(d.lastData + d.lastData/16 + shortString)
-	d.fixed.Reserve((rows + 1) * lengthBytes)
+	d.fixed.Reserve((places + 1) * lengthBytes)
 	clear(resize(d.fixed, lengthBytes))
 }
 
