@@ -32,6 +32,27 @@ func TestEveryWidthRoundTrips(t *testing.T) {
 	}
 }
 
+func TestLevelsUnpackFromAnyPlace(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for width := uint(1); width <= 8; width++ {
+		levels := make([]uint8, 300)
+		for i := range levels {
+			levels[i] = uint8(r.Uint64() >> (64 - width))
+		}
+		packed := appendPacked(nil, levels, width)
+		for start := range levels {
+			got := make([]uint8, 1+r.IntN(len(levels)-start))
+			unpack(got, packed, uint(start)*width, width)
+			if !slices.Equal(got, levels[start:][:len(got)]) {
+				t.Fatalf("levels of %d bits differ from number %d on", width, start)
+			}
+			if width == 1 && !slices.Equal(AppendBits([]byte{7}, got), appendPacked([]byte{7}, got, 1)) {
+				t.Fatalf("%d bits are packed wrongly", len(got))
+			}
+		}
+	}
+}
+
 func FuzzDecoders(f *testing.F) {
 	f.Add(AppendRLE(nil, []uint32{1, 2, 3}, 2), uint8(2))
 	f.Add(append(AppendDelta(AppendDelta(nil, []int32{0, 1}), []int32{2, 1}), "abc"...), uint8(0))
