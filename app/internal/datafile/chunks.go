@@ -53,12 +53,26 @@ func (f *File) fetchPieces(ctx context.Context, pieces []*parquet.Piece, share i
 	}
 	return parallel.Limit(len(spans), f.MaxRequests(), func(i int) error {
 		s := spans[i]
-		data := make([]byte, s.end-s.start)
+		data := f.Buffer(s.end - s.start)
 		for _, c := range s.pieces {
 			c.Data = slices.Clip(data[c.Offset-s.start:][:min(c.Length, share)])
 		}
+		if first := s.pieces[0]; first.Length <= share {
+			first.Buffer = data
+		}
 		return f.Read(ctx, s.start, data)
 	})
+}
+
+// Release lets later fetches use the memory of some chunks. It takes all
+// those that were fetched together, and none may be decoded afterwards.
+func (f *File) Release(chunks []*parquet.Chunk) {
+	for _, c := range chunks {
+		for _, piece := range c.Pieces() {
+			f.Recycle(piece.Buffer)
+			piece.Buffer = nil
+		}
+	}
 }
 
 // Decode starts on some chunks of a row group. The caller must close the result.

@@ -19,6 +19,8 @@ type Piece struct {
 	// Data is for the caller to set. Of pages it may be only as many of their first
 	// bytes as fit in memory. Decoding overwrites it.
 	Data []byte
+	// Buffer is for the caller to keep the memory in which Data lies, with that of the neighbours.
+	Buffer []byte
 }
 
 // A Chunk is one leaf in one row group.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
@@ -39,6 +38,7 @@ func (f *File) Decode(group int, chunks []*Chunk, fetch Fetch, mem memory.Alloca
 		r := newChunkReader(c, fetch, mem)
 		g.readers, g.byLeaf[c.leaf] = append(g.readers, r), r
 	}
+	slices.SortStableFunc(g.readers, longestFirst)
 	return g
 }
 
@@ -65,7 +65,7 @@ func (g *Group) Reached() int64 { return g.reached }
 // Close frees the Group's buffers.
 func (g *Group) Close() {
 	for _, r := range g.readers {
-		r.values.release()
+		r.close()
 	}
 }
 
@@ -137,20 +137,5 @@ func (g *Group) Next() (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	var fields []arrow.Field
-	var columns []arrow.Array
-	for _, root := range g.roots {
-		if g.witness(root) == nil {
-			continue
-		}
-		data, err := g.assemble(root, int(rows))
-		if err != nil {
-			return nil, err
-		}
-		column := array.MakeFromData(data)
-		data.Release()
-		defer column.Release()
-		fields, columns = append(fields, fieldOf(root, data)), append(columns, column)
-	}
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, rows), nil
+	return g.assembleBatch(rows)
 }
