@@ -2,6 +2,9 @@ package plugins
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"iter"
 	"sync"
 	"time"
@@ -12,6 +15,9 @@ import (
 	"github.com/holonomy-go/holonomy/plugins/proto"
 	"github.com/holonomy-go/holonomy/ports"
 )
+
+// bulkChunkBytes is small enough to stay in a processor's cache on its way to the store.
+const bulkChunkBytes = 256 << 10
 
 // uploads holds, by id, those that are running or whose abort the host has yet to ask about.
 type uploads struct{ sync.Map }
@@ -77,8 +83,17 @@ func (s storageServer) Upload(stream grpc.BidiStreamingServer[proto.UploadStep, 
 // receive reads on a goroutine of its own, so that it returns when ctx ends
 // though the host is silent, and so that reading overlaps writing.
 func receive(ctx context.Context, stream grpc.BidiStreamingServer[proto.UploadStep, proto.Empty], target ports.Upload) error {
+	bulk, err := link.TakeBulk(ctx, stream)
+	if err != nil {
+		return err
+	}
 	if err := stream.Send(&proto.Empty{}); err != nil {
 		return err
+	}
+	if bulk != nil {
+		if err := receiveBulk(ctx, bulk, target); err != nil {
+			return err
+		}
 	}
 	steps := make(chan *proto.UploadStep)
 	go func() {
@@ -97,7 +112,7 @@ func receive(ctx context.Context, stream grpc.BidiStreamingServer[proto.UploadSt
 	for {
 		select {
 		case <-ctx.Done():
-			return ports.Errorf(ports.ErrUnavailable, "the upload was aborted, since it was cancelled or the plugin was told to stop")
+			return errAborted
 		case step := <-steps:
 			if step == nil {
 				return context.Canceled
@@ -107,6 +122,29 @@ func receive(ctx context.Context, stream grpc.BidiStreamingServer[proto.UploadSt
 			if _, err := target.Write(step.GetChunk()); err != nil {
 				return err
 			}
+		}
+	}
+}
+
+var errAborted = ports.Errorf(ports.ErrUnavailable,
+	"the upload was aborted, since it was cancelled or the plugin was told to stop")
+
+// receiveBulk returns at the socket's end, which is no commit: a host that dies ends it too.
+func receiveBulk(ctx context.Context, bulk io.Reader, target ports.Upload) error {
+	// Not io.Copy, which could hand the socket to a store that does not expect one.
+	chunk := make([]byte, bulkChunkBytes)
+	for {
+		n, err := bulk.Read(chunk)
+		switch {
+		case ctx.Err() != nil:
+			return errAborted
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fmt.Errorf("receiving the upload from Holonomy: %w", err)
+		}
+		if _, err := target.Write(chunk[:n]); err != nil {
+			return err
 		}
 	}
 }
@@ -165,7 +203,15 @@ func (s storageServer) ReadRange(r *proto.ReadRangeRequest, stream grpc.ServerSt
 			return err
 		}
 		defer rangeBuffers.Put(buffer) // not after a failure, when the store may still be filling it
-		return sendChunks(stream, nil, data)
+		bulk, err := link.TakeBulk(stream.Context(), stream)
+		if err != nil {
+			return err
+		}
+		if bulk == nil {
+			return sendChunks(stream, nil, data)
+		}
+		_, err = bulk.Write(data)
+		return err
 	})
 }
 

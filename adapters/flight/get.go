@@ -1,6 +1,9 @@
 package flight
 
 import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
@@ -25,11 +28,22 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 		if malformed != nil {
 			return nil, malformed
 		}
-		return nil, s.get(r, stream, n)
+		newWriter := func(schema *arrow.Schema) batchWriter {
+			return flight.NewRecordWriter(stream, ipc.WithSchema(schema))
+		}
+		return nil, s.get(stream.Context(), r, newWriter, n)
 	})
 }
 
-func (s *service) get(r getRequest, stream flight.FlightService_DoGetServer, n *notes) (err error) {
+// A batchWriter sends batches to a client. It is done with each when Write returns.
+type batchWriter interface {
+	Write(arrow.RecordBatch) error
+	Close() error
+}
+
+func (s *service) get(
+	ctx context.Context, r getRequest, newWriter func(*arrow.Schema) batchWriter, n *notes,
+) (err error) {
 	opts := app.ReadOptions{
 		Purpose:     r.Purpose,
 		UserContext: r.UserContext,
@@ -47,7 +61,7 @@ func (s *service) get(r getRequest, stream flight.FlightService_DoGetServer, n *
 	if opts.Policy, err = r.policy(); err != nil {
 		return err
 	}
-	rows, err := s.engine.Read(n.context(r.context(stream.Context())), r.Source, opts)
+	rows, err := s.engine.Read(n.context(r.context(ctx)), r.Source, opts)
 	if err != nil {
 		return err
 	}
@@ -55,7 +69,7 @@ func (s *service) get(r getRequest, stream flight.FlightService_DoGetServer, n *
 	if err := n.send(wire.Note{}); err != nil {
 		return err
 	}
-	w := flight.NewRecordWriter(stream, ipc.WithSchema(rows.Schema()))
+	w := newWriter(rows.Schema())
 	for rows.Next() {
 		if err := w.Write(rows.RecordBatch()); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/holonomy-go/holonomy"
 	"github.com/holonomy-go/holonomy/adapters/flight"
@@ -88,8 +89,15 @@ func (c *cli) serve(ctx context.Context, parent string) (err error) {
 	if err != nil {
 		return ports.Errorf(ports.ErrInvalid, "%w; if the path is over 100 bytes, choose a shorter one with --dir", err)
 	}
-	if _, err := fmt.Fprintln(c.stdout, socket); err != nil {
+	plain, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(filepath.Dir(socket), "plain")})
+	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	return flight.Serve(ctx, engine, listener)
+	if _, err := fmt.Fprintln(c.stdout, socket); err != nil {
+		return errors.Join(err, listener.Close(), plain.Close())
+	}
+	servers, ctx := errgroup.WithContext(ctx)
+	servers.Go(func() error { return flight.Serve(ctx, engine, listener) })
+	servers.Go(func() error { return flight.ServePlain(ctx, engine, plain) })
+	return servers.Wait()
 }

@@ -79,6 +79,14 @@ func unary[In, Out any](c *call, method func(context.Context, In, ...grpc.CallOp
 // each gives visit the messages of a stream, for as long as it returns true.
 func each[In, Out any](c *call, method func(context.Context, In, ...grpc.CallOption) (grpc.ServerStreamingClient[Out], error), in In, visit func(*Out) bool) error {
 	stream, err := unary(c, method, in)
+	if err != nil {
+		return err
+	}
+	return eachFrom(c, stream, visit)
+}
+
+// eachFrom is each for a stream that is open.
+func eachFrom[Out any](c *call, stream grpc.ServerStreamingClient[Out], visit func(*Out) bool) (err error) {
 	for err == nil {
 		var message *Out
 		err = c.step(func() (err error) {
@@ -94,8 +102,19 @@ func each[In, Out any](c *call, method func(context.Context, In, ...grpc.CallOpt
 
 // gather appends a stream's data to buffer, up to limit bytes, and returns the object that its first message describes.
 func gather[In any](c *call, method func(context.Context, In, ...grpc.CallOption) (grpc.ServerStreamingClient[proto.Chunk], error), in In, buffer []byte, limit int64) (object *proto.Object, _ []byte, _ error) {
+	stream, err := unary(c, method, in)
+	if err != nil {
+		return nil, buffer, err
+	}
+	return gatherFrom(c, stream, buffer, limit)
+}
+
+// gatherFrom is gather for a stream that is open.
+func gatherFrom(
+	c *call, stream grpc.ServerStreamingClient[proto.Chunk], buffer []byte, limit int64,
+) (object *proto.Object, _ []byte, _ error) {
 	fits := true
-	err := each(c, method, in, func(chunk *proto.Chunk) bool {
+	err := eachFrom(c, stream, func(chunk *proto.Chunk) bool {
 		if object == nil {
 			object = chunk.GetObject()
 		}

@@ -28,11 +28,14 @@ type process struct {
 	life context.Context
 	end  context.CancelFunc
 
-	ready       chan struct{} // closed once the next four are set
+	ready       chan struct{} // closed once the next five are set
 	startErr    error
 	runner      *runner
 	conn        *grpc.ClientConn
 	description Description
+	socketDir   string // which only this user can enter
+
+	bulkOffers atomic.Uint64 // which numbers their sockets
 
 	frozen atomic.Bool
 	gone   chan struct{} // closed once nothing is left of it
@@ -77,7 +80,6 @@ func (p *process) run() {
 		close(p.ready)
 		return
 	}
-	var socketDir string
 	killing, kill := context.WithCancel(context.Background())
 	p.runner = &runner{cmd: exec.CommandContext(killing, path), exited: make(chan struct{})}
 	client := plugin.NewClient(&plugin.ClientConfig{
@@ -85,7 +87,7 @@ func (p *process) run() {
 		AutoMTLS: true, SkipHostEnv: true, StartTimeout: p.opts.Timeout, Logger: hclog.NewNullLogger(),
 		GRPCDialOptions: []grpc.DialOption{grpc.WithInitialWindowSize(link.StreamWindow), grpc.WithInitialConnWindowSize(link.ConnectionWindow)},
 		RunnerFunc: func(_ hclog.Logger, handshake *exec.Cmd, dir string) (pluginrunner.Runner, error) {
-			p.runner.cmd.Env, socketDir = append(p.opts.environment(), handshake.Env...), dir
+			p.runner.cmd.Env, p.socketDir = append(p.opts.environment(), handshake.Env...), dir
 			return p.runner, nil
 		},
 	})
@@ -101,7 +103,7 @@ func (p *process) run() {
 	// go-plugin's Kill can hang on a frozen program, so that is dead first.
 	kill()
 	client.Kill()
-	_ = os.RemoveAll(socketDir)
+	_ = os.RemoveAll(p.socketDir)
 	if err != nil {
 		p.startErr = p.explainStart(err, starting.Err())
 		close(p.ready)

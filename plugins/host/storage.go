@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -37,11 +38,11 @@ func (s storage) ReadTail(ctx context.Context, at ports.Location, n int64) (_ po
 }
 
 func (s storage) ReadRange(ctx context.Context, at ports.Location, version string, offset int64, p []byte) error {
-	return s.with(ctx, func(c *call, client proto.StorageClient) error {
+	return s.do(ctx, link.Storage, func(c *call) error {
 		request := &proto.ReadRangeRequest{Location: link.FromLocation(at), Version: version, Offset: offset, Length: int64(len(p))}
-		_, got, err := gather(c, client.ReadRange, request, p[:0], request.GetLength())
-		if err == nil && len(got) < len(p) {
-			return fmt.Errorf("plugin %s sent %d of the %d bytes that were asked of %s", c.opts.Name, len(got), len(p), at)
+		got, err := c.readRange(request, p)
+		if err == nil && got < len(p) {
+			return fmt.Errorf("plugin %s sent %d of the %d bytes that were asked of %s", c.opts.Name, got, len(p), at)
 		}
 		return err
 	})
@@ -99,6 +100,7 @@ type upload struct {
 	id     string
 	at     ports.Location
 	stream grpc.BidiStreamingClient[proto.UploadStep, proto.Empty]
+	bulk   *net.UnixConn // nil if the chunks go in the stream
 
 	governing context.Context
 	detach    func() bool // after which governing can no longer end the call
@@ -124,8 +126,10 @@ func (c *call) startUpload(
 	u := &upload{call: c.call(context.WithoutCancel(ctx), c.timeout), id: rand.Text(), at: at, governing: ctx}
 	create.Location, create.Id = link.FromLocation(at), u.id
 	u.detach = context.AfterFunc(ctx, func() { u.end(ctx.Err()) })
+	offering, offer := u.offerBulk()
+	defer offer.withdraw()
 	err := u.step(func() (err error) {
-		u.stream, err = proto.NewStorageClient(u.conn).Upload(u.ctx)
+		u.stream, err = proto.NewStorageClient(u.conn).Upload(offering)
 		return err
 	})
 	if err == nil {
@@ -133,6 +137,9 @@ func (c *call) startUpload(
 	}
 	if err == nil {
 		err = u.unexpected(u.receive())
+	}
+	if err == nil {
+		u.bulk, err = u.acceptBulk(offer, u.stream)
 	}
 	if err != nil {
 		_ = u.Abort() // there is at most an empty upload, and err says more
@@ -157,13 +164,18 @@ func (u *upload) unexpected(err error) error {
 }
 
 func (u *upload) send(step *proto.UploadStep) error {
+	return u.transmit(func() error { return u.stream.Send(step) })
+}
+
+// transmit takes a function that returns io.EOF if the plugin takes no more.
+func (u *upload) transmit(send func() error) error {
 	if u.err == nil {
 		u.err = u.governing.Err()
 	}
 	if u.err != nil {
 		return u.err
 	}
-	if u.err = u.step(func() error { return u.stream.Send(step) }); u.err == io.EOF { //nolint:errorlint // the plugin has ended the call, and Recv says why
+	if u.err = u.step(send); u.err == io.EOF { //nolint:errorlint // the plugin has ended the call, and Recv says why
 		for u.err = nil; u.err == nil; {
 			u.err = u.unexpected(u.receive())
 		}
@@ -173,6 +185,9 @@ func (u *upload) send(step *proto.UploadStep) error {
 
 func (u *upload) Write(p []byte) (int, error) {
 	if err := link.Chunks(p, func(chunk []byte) error {
+		if u.bulk != nil {
+			return u.writeBulk(chunk)
+		}
 		return u.send(&proto.UploadStep{Step: &proto.UploadStep_Chunk{Chunk: chunk}})
 	}); err != nil {
 		return 0, err
@@ -193,6 +208,9 @@ func (u *upload) Commit() error {
 			u.end(u.governing.Err())
 		}
 	})()
+	if err := u.endBulk(); err != nil {
+		return err
+	}
 	if err := u.send(&proto.UploadStep{Step: &proto.UploadStep_Commit{Commit: &proto.Empty{}}}); err != nil {
 		return err
 	}

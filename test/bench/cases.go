@@ -5,7 +5,7 @@ package main
 // A step is one thing that one program does, in a process of its own.
 type step struct {
 	Label string `json:"-"`
-	// Who is "pyarrow", "polars", "deltalake", or empty for Holonomy.
+	// Who is "pyarrow", "polars", "deltalake", "client" for our Python package, or empty for Holonomy.
 	Who        string   `json:"who"`
 	Do         string   `json:"do"`
 	Shape      string   `json:"shape"`
@@ -107,6 +107,8 @@ func comparisons() []comparison {
 		{"2 columns of 1,000 files on S3", []step{small}, changed(writes("small")[:2], func(s *step) { s.Do, s.File, s.Columns = "read", small.File, small.Columns })},
 		{"plugin: write to S3", nil, []step{direct, plugin}},
 		reads("plugin: read from S3", "", direct, plugin),
+		{"python: write", nil, fromPython()},
+		reads("python: read", "", fromPython()...),
 		{"scale: write", nil, tenfold},
 		{"scale: scan", tenfold, changed(tenfold, func(s *step) { s.Do = "scan" })},
 		jobs("job: 16 Parquet sources", "regular", ".parquet", 16),

@@ -198,6 +198,9 @@ func (b *bench) take(ctx context.Context, s step) (m measurement, err error) {
 		}
 		command = exec.CommandContext(ctx, python, "-I", "-c", peers, string(text))
 	}
+	if s.Who == "client" {
+		command = exec.CommandContext(ctx, "python", "-I", "-c", clientScript, string(text), *clientSource)
+	}
 	command.Dir, command.Stderr = b.dir, os.Stderr
 	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.dir, "HOLONOMY_KMS_PROVIDER=local"}
 	if strings.HasPrefix(s.File, "s3://") {

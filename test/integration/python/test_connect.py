@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from gateways import CUSTOMERS, MASKED, make_certificate, new_site
-from holonomy._flight import Call
+from holonomy._flight import FlightCall
 from polars.testing import assert_frame_equal
 from support import python, until
 
@@ -195,7 +195,7 @@ lake.write(pa.RecordBatchReader.from_batches(CUSTOMERS.schema, rows()), "custome
 
 
 def test_a_commit_with_no_answer_does_not_invite_a_blind_retry(site, monkeypatch):
-    lake, ask = connect(site, "owner"), Call.ask
+    lake, ask = connect(site, "owner"), FlightCall.ask
 
     def ask_a_dying_gateway(call, command):
         if command == b"commit":
@@ -203,7 +203,7 @@ def test_a_commit_with_no_answer_does_not_invite_a_blind_retry(site, monkeypatch
             site.process.wait()
         return ask(call, command)
 
-    monkeypatch.setattr(Call, "ask", ask_a_dying_gateway)
+    monkeypatch.setattr(FlightCall, "ask", ask_a_dying_gateway)
     with pytest.raises(holonomy.UnavailableError, match="may be there or not") as lost:
         lake.write(CUSTOMERS, "customers")
     assert "try the call again" not in str(lost.value)

@@ -11,7 +11,7 @@ from . import _token
 from ._address import Address
 from ._batches import ArrowStream
 from ._errors import InvalidArgumentError, UnavailableError
-from ._flight import Call, Sender, list_names, schema_of
+from ._flight import FlightCall, list_names, schema_of
 from ._grpc import Connection
 from ._mapping import ColumnMapping, ExtraColumns
 from ._read import column_list
@@ -76,7 +76,7 @@ class Gateway:
         """
         ticket = _query(dataset, columns, purpose, assumed_role)
         ticket |= {"where": where, "limit": None if limit is None else operator.index(limit)}
-        return Scan(Call.get(self._connect, ticket))
+        return Scan(FlightCall.get(self._connect(), ticket))
 
     def read(
         self,
@@ -131,10 +131,10 @@ class Gateway:
         """
         mapping = ColumnMapping(rename, ignore_columns, extra_columns, cast)
         request = {"target": _name(dataset), "role": assumed_role, "purpose": purpose}
-        call = Call.put(self._connect, request | mapping.request())
+        call = FlightCall.put(self._connect(), request | mapping.request(), _LARGEST_MESSAGE)
         try:
             call.ask(b"sync")
-            Sender(call, _LARGEST_MESSAGE).send(mapping.batches(batch, call, _LARGEST_MESSAGE))
+            call.send(mapping.batches(batch, call, _LARGEST_MESSAGE))
         except BaseException:
             call.abandon()
             raise

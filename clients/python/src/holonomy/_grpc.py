@@ -41,6 +41,8 @@ class Connection:
     """Kept from being collected for as long as the call is open."""
     lost: str = "the holonomy server died during the call; try the call again"
     """What to say if the connection ends with no reason given."""
+    plain: bool = False
+    """It is to the local server's plain socket, which speaks no gRPC."""
 
 
 class _Http2(H2Connection):
@@ -65,7 +67,7 @@ def _literal(text: bytes) -> bytes:
     return bytes(encode_integer(len(text), 7)) + text
 
 
-def _is_hang_up(error: OSError) -> bool:
+def is_hang_up(error: OSError) -> bool:
     """A TimeoutError with no number comes from the program's own signal handler."""
     return error.errno is not None
 
@@ -195,14 +197,14 @@ class Stream:
             try:
                 self._socket.sendall(data)
             except OSError as error:
-                if not _is_hang_up(error):  # of which reading tells the rest
+                if not is_hang_up(error):  # of which reading tells the rest
                     raise
 
     def _receive(self) -> None:
         try:
             data = self._socket.recv(_CHUNK)
         except OSError as error:
-            if not _is_hang_up(error):
+            if not is_hang_up(error):
                 raise
             data = b""
         if not data:

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from . import _frames
 from ._batches import ArrowStream, batches
+from ._call import Call
 from ._errors import InvalidArgumentError
-from ._flight import Call
 
 ExtraColumns = Literal["fail", "ignore"]
 

@@ -8,7 +8,6 @@ import pyarrow as pa
 from . import _server
 from ._documents import Document, text_of
 from ._errors import InvalidArgumentError
-from ._flight import Call
 from ._scan import Scan
 from ._server import Location
 
@@ -58,7 +57,7 @@ def scan(
         at_version=None if at_version is None else operator.index(at_version),
         as_files=as_files or None,  # an older server refuses a field that it does not know
     )
-    return Scan(Call.get(_server.connect, ticket))
+    return Scan(_server.get(ticket))
 
 
 def read(
@@ -121,7 +120,7 @@ def scan_polars(
     }
 
     def scan_part(**query: Any) -> Scan:
-        return Scan(Call.get(_server.connect, _server.request(**fixed, **query)))
+        return Scan(_server.get(_server.request(**fixed, **query)))
 
     paths = column_list(columns)
     schema = scan_part(columns=paths, where=where, limit=0).read_all().schema

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from ._call import Call
 from ._errors import InvalidArgumentError
-from ._flight import Call
 
 _SPENT = (
     "this scan has been consumed or closed, and gives its rows only once; "

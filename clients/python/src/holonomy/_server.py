@@ -9,9 +9,12 @@ import weakref
 from pathlib import Path
 from typing import Any
 
+from ._call import Call, Request
 from ._command import binary
 from ._errors import UnavailableError, from_exit, log_warnings
+from ._flight import FlightCall
 from ._grpc import Connection
+from ._plain import GREETING, PlainCall
 
 Location = str | os.PathLike[str]
 
@@ -56,22 +59,26 @@ class Server:
             process.communicate()
             raise from_exit(process.returncode, line)
         self.path = line.removesuffix(b"\n")
-        self.stop = weakref.finalize(self, _stop, process, self.path)
+        self.plain_path = os.path.join(os.path.dirname(self.path), b"plain")
+        self.stop = weakref.finalize(self, _stop, process, self.path, self.plain_path)
         _all.add(self)
 
-    def connect(self) -> socket.socket:
+    def connect(self) -> Connection:
+        plain = os.path.exists(self.plain_path)  # an older server has only Flight
         connection = socket.socket(socket.AF_UNIX)
         try:
             connection.settimeout(None)  # whatever the program's default is
-            with contextlib.suppress(OSError):  # with room here, Python makes frames while the server is busy
+            with contextlib.suppress(OSError):  # with room here, Python goes on while the server is busy
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
-            connection.connect(self.path)
+            connection.connect(self.plain_path if plain else self.path)
             if not connection.recv(1, socket.MSG_PEEK):  # a live server speaks first; a dying one only accepts
                 raise ConnectionResetError("it hung up")
+            if plain and connection.recv(len(GREETING), socket.MSG_WAITALL) != GREETING:
+                raise ConnectionResetError("it speaks another protocol")
         except OSError as error:
             connection.close()
             raise UnavailableError(f"the holonomy server takes no calls: {error}") from error
-        return connection
+        return Connection(connection, server=self, plain=plain)
 
 
 def _close_pipes(process: "subprocess.Popen[bytes]") -> None:
@@ -80,12 +87,13 @@ def _close_pipes(process: "subprocess.Popen[bytes]") -> None:
             pipe.close()
 
 
-def _stop(process: "subprocess.Popen[bytes]", path: bytes) -> None:
+def _stop(process: "subprocess.Popen[bytes]", *paths: bytes) -> None:
     _close_pipes(process)
     with contextlib.suppress(subprocess.TimeoutExpired, OSError):
         process.wait(10)
-        os.unlink(path)  # a server that was killed leaves these
-        os.rmdir(os.path.dirname(path))
+        for path in filter(os.path.exists, paths):  # a server that was killed leaves these
+            os.unlink(path)
+        os.rmdir(os.path.dirname(paths[0]))
 
 
 _lock = threading.Lock()
@@ -99,9 +107,19 @@ def connect() -> Connection:
     with _lock:
         if _current is not None and _current.process.poll() is None and _current.configuration == _configuration():
             with contextlib.suppress(UnavailableError):
-                return Connection(_current.connect(), server=_current)
+                return _current.connect()
         _current = Server()
-        return Connection(_current.connect(), server=_current)
+        return _current.connect()
+
+
+def put(request: Request) -> Call:
+    connection = connect()
+    return PlainCall.put(connection, request) if connection.plain else FlightCall.put(connection, request)
+
+
+def get(request: Request) -> Call:
+    connection = connect()
+    return PlainCall.get(connection, request) if connection.plain else FlightCall.get(connection, request)
 
 
 def _disown() -> None:

@@ -8,7 +8,6 @@ from . import _server
 from ._batches import ArrowStream
 from ._documents import Document, text_of
 from ._errors import HolonomyError, InvalidArgumentError
-from ._flight import Call, Sender
 from ._mapping import ColumnMapping, ExtraColumns
 from ._server import Location
 
@@ -92,15 +91,14 @@ class Writer:
             compression=compression,
             no_clobber=no_clobber,
         )
-        self._call = Call.put(_server.connect, request | self._mapping.request())
-        self._sender = Sender(self._call)
+        self._call = _server.put(request | self._mapping.request())
         with self._step():
             self._call.ask(b"sync")
 
     def write_batch(self, batch: ArrowStream) -> None:
         """Checks a batch, a table or a frame, and adds its rows. Its schema may differ from the last one's."""
         with self._step():
-            self._sender.send(self._mapping.batches(batch, self._call))
+            self._call.send(self._mapping.batches(batch, self._call))
 
     def commit(self) -> str:
         """Makes the file visible, and returns its URI."""
