@@ -19,6 +19,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/app/internal/suppress"
 	"github.com/holonomy-go/holonomy/app/internal/write"
+	"github.com/holonomy-go/holonomy/internal/remote"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -229,6 +230,9 @@ func (w *writing) addBorrowed(batch source.Batch) error {
 			if err := w.admit(part); err != nil {
 				return err
 			}
+		}
+		if remote.GivesBatches(w.op.ctx) {
+			return w.sieve.Accepting(w.send)(part)
 		}
 		rowsLeft -= part.NumRows()
 		if rowsLeft > 0 && w.sieve.IsEmpty() { // with a sieve, any part may turn out to be the last

@@ -67,6 +67,7 @@ func Serve(p Plugin) {
 		plugin.Serve(&plugin.ServeConfig{
 			HandshakeConfig: link.Handshake,
 			Plugins:         link.Plugins(s.register),
+			TLSProvider:     quickTLS,
 			GRPCServer:      newGRPCServer,
 			Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error}),
 		})

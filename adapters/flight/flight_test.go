@@ -41,9 +41,11 @@ func start(t *testing.T) (arrowflight.FlightServiceClient, func()) {
 	return serve(t, newEngine(t))
 }
 
-func newEngine(t *testing.T) *app.Engine {
+func newEngine(t *testing.T) *app.Engine { return newEngineOn(t, file.New()) }
+
+func newEngineOn(t *testing.T, store ports.ObjectStore) *app.Engine {
 	return must(app.New(app.Config{
-		KMS: local.New(t.TempDir(), nil), KeyID: "k", Stores: map[string]ports.ObjectStore{"file": file.New()},
+		KMS: local.New(t.TempDir(), nil), KeyID: "k", Stores: map[string]ports.ObjectStore{"file": store},
 		Audit: audit.NewStream(io.Discard), HashSecret: []byte("0123456789abcdef"),
 	}))
 }

@@ -24,14 +24,10 @@ func plainFrame(marker string, text []byte) []byte {
 }
 
 // A plainReader cuts what a client sends into Flight's messages.
-type plainReader struct {
-	in io.Reader
-	// batchBody is filled again by each batch.
-	batchBody []byte
-}
+type plainReader struct{ in io.Reader }
 
 // frame returns [io.EOF] if the client has ended its side.
-func (r *plainReader) frame() (marker string, text []byte, err error) {
+func (r plainReader) frame() (marker string, text []byte, err error) {
 	var prefix [8]byte
 	if _, err := io.ReadFull(r.in, prefix[:]); err != nil {
 		return "", nil, err
@@ -45,8 +41,8 @@ func (r *plainReader) frame() (marker string, text []byte, err error) {
 	return string(prefix[:4]), text, err
 }
 
-// next returns the next message of a put. A batch's body is good only until the next call.
-func (r *plainReader) next() (*flight.FlightData, error) {
+// next returns the next message of a put.
+func (r plainReader) next() (*flight.FlightData, error) {
 	marker, text, err := r.frame()
 	switch {
 	case err != nil:
@@ -58,24 +54,11 @@ func (r *plainReader) next() (*flight.FlightData, error) {
 	case len(text) == 0: // the end of one IPC stream, which commits nothing
 		return &flight.FlightData{}, nil
 	}
-	body, err := r.body(text)
-	return &flight.FlightData{DataHeader: text, DataBody: body}, err
-}
-
-func (r *plainReader) body(metadata []byte) ([]byte, error) {
-	length, isBatch, err := ipc.Body(metadata)
+	length, err := ipc.BodyLength(text)
 	if err != nil { // the fault is in the request, and not in a stored file
 		return nil, ports.Errorf(ports.ErrInvalid, "%v", err)
 	}
-	var body []byte
-	if isBatch {
-		if len(r.batchBody) < length {
-			r.batchBody = make([]byte, length+min(length/8, 1<<20)) // the next may be a little longer
-		}
-		body = r.batchBody[:length]
-	} else {
-		body = make([]byte, length)
-	}
+	body := make([]byte, length)
 	_, err = io.ReadFull(r.in, body)
-	return body, err
+	return &flight.FlightData{DataHeader: text, DataBody: body}, err
 }

@@ -32,7 +32,7 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 	})
 }
 
-// put is done with each message before it asks for the next, but for a dictionary.
+// put keeps the memory of the messages.
 func (s *service) put(
 	ctx context.Context, first *flight.FlightData, next func() (*flight.FlightData, error), n *notes,
 ) (result *app.WriteResult, err error) {
@@ -52,7 +52,8 @@ func (s *service) put(
 	if opts.Policy, err = r.policy(); err != nil {
 		return nil, err
 	}
-	w, err := s.engine.NewWriter(n.context(r.context(ctx)), r.Target, opts)
+	ctx = remote.GivingBatches(n.context(r.context(ctx)))
+	w, err := s.engine.NewWriter(ctx, r.Target, opts)
 	if err != nil {
 		return nil, err
 	}

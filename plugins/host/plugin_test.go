@@ -25,6 +25,9 @@ func TestMain(m *testing.M) {
 	switch os.Getenv("TEST_ROLE") {
 	case "plugin":
 		plugins.Serve(testPlugin)
+	case "older handshake":
+		_ = os.Unsetenv("HOLONOMY_PLUGIN_CERT_FILE")
+		plugins.Serve(testPlugin)
 	case "capable":
 		testPlugin.Storage = func(context.Context, plugins.Settings) (ports.ObjectStore, error) {
 			return versionedStore{file.New()}, nil
@@ -86,7 +89,8 @@ func (k moodyKMS) Wrap(ctx context.Context, keyID string, key []byte, bound port
 	return k.KMS.Wrap(ctx, keyID, key, bound)
 }
 
-// A moodyStore takes the names "dies" and "waits" as orders for their commits.
+// A moodyStore takes the names "dies" and "waits" as orders for their commits, and some others
+// as orders for writes and reads.
 type moodyStore struct{ ports.ObjectStore }
 
 type moodyUpload struct {
@@ -98,6 +102,28 @@ type moodyUpload struct {
 func (s moodyStore) Create(ctx context.Context, at ports.Location, opts ports.CreateOptions) (ports.Upload, error) {
 	u, err := s.ObjectStore.Create(ctx, at, opts)
 	return moodyUpload{u, ctx, filepath.Base(at.FilePath())}, err
+}
+
+func (s moodyStore) ReadRange(ctx context.Context, at ports.Location, version string, offset int64, p []byte) error {
+	switch filepath.Base(at.FilePath()) {
+	case "read dies":
+		os.Exit(3)
+	case "read is denied":
+		return ports.Errorf(ports.ErrDenied, "as ordered")
+	}
+	return s.ObjectStore.ReadRange(ctx, at, version, offset, p)
+}
+
+func (u moodyUpload) Write(p []byte) (int, error) {
+	switch u.name {
+	case "write dies":
+		os.Exit(3)
+	case "write is denied":
+		return 0, ports.Errorf(ports.ErrDenied, "as ordered")
+	case "write waits":
+		<-u.ctx.Done()
+	}
+	return u.Upload.Write(p)
 }
 
 func (u moodyUpload) Commit() error {

@@ -2,11 +2,13 @@ package host
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -80,14 +82,21 @@ func (p *process) run() {
 		close(p.ready)
 		return
 	}
+	mutualTLS, cert, err := link.NewTLS()
+	if p.startErr = err; err != nil {
+		close(p.ready)
+		return
+	}
 	killing, kill := context.WithCancel(context.Background())
 	p.runner = &runner{cmd: exec.CommandContext(killing, path), exited: make(chan struct{})}
 	client := plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: link.Handshake, Plugins: link.Plugins(nil), AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		AutoMTLS: true, SkipHostEnv: true, StartTimeout: p.opts.Timeout, Logger: hclog.NewNullLogger(),
+		TLSConfig: mutualTLS, SkipHostEnv: true, StartTimeout: p.opts.Timeout, Logger: hclog.NewNullLogger(),
 		GRPCDialOptions: []grpc.DialOption{grpc.WithInitialWindowSize(link.StreamWindow), grpc.WithInitialConnWindowSize(link.ConnectionWindow)},
 		RunnerFunc: func(_ hclog.Logger, handshake *exec.Cmd, dir string) (pluginrunner.Runner, error) {
 			p.runner.cmd.Env, p.socketDir = append(p.opts.environment(), handshake.Env...), dir
+			p.runner.cmd.Env = append(p.runner.cmd.Env,
+				link.HostCertVariable+"="+string(cert), link.CertFileVariable+"="+p.certFile())
 			return p.runner, nil
 		},
 	})
@@ -95,7 +104,7 @@ func (p *process) run() {
 	starting, cancel := context.WithTimeout(p.life, p.opts.Timeout)
 	defer cancel()
 	spare := context.AfterFunc(starting, kill)
-	err = p.connect(client, path)
+	err = p.connect(client, mutualTLS, path)
 	if spare(); err == nil {
 		close(p.ready)
 		p.watch()
@@ -110,7 +119,16 @@ func (p *process) run() {
 	}
 }
 
-func (p *process) connect(client *plugin.Client, path string) error {
+func (p *process) certFile() string { return filepath.Join(p.socketDir, "cert.pem") }
+
+func (p *process) connect(client *plugin.Client, mutualTLS *tls.Config, path string) error {
+	if _, err := client.Start(); err != nil {
+		return err
+	}
+	// With no file, go-plugin has taken the plugin's certificate from the handshake, or none is trusted.
+	if cert, err := os.ReadFile(p.certFile()); err == nil {
+		mutualTLS.RootCAs.AppendCertsFromPEM(cert)
+	}
 	protocol, err := client.Client()
 	if err != nil {
 		return err

@@ -18,7 +18,10 @@ from pyarrow import flight
 
 
 def test_our_servers_status_is_no_death():
-    stream = Stream(_server.connect(), "/arrow.flight.protocol.FlightService/Missing")
+    _server.connect()
+    to_flight = socket.socket(socket.AF_UNIX)
+    to_flight.connect(_server._current.path)
+    stream = Stream(Connection(to_flight), "/arrow.flight.protocol.FlightService/Missing")
     stream.write(bytes(20 << 20))  # more than the server's window
     stream.end()
     with pytest.raises(holonomy.HolonomyError, match=r"unknown method Missing.*UNIMPLEMENTED") as caught:
