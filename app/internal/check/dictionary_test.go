@@ -178,7 +178,7 @@ func TestADictionaryThatIsFilledAgainIsCheckedAgain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	checker, err := check.New(c, check.Options{Allocator: memory.DefaultAllocator, RowGroupBytes: 1 << 20})
+	checker, err := New(c, Options{Allocator: memory.DefaultAllocator, RowGroupBytes: 1 << 20})
 	if err != nil {
 		t.Fatal(err)
 	}
