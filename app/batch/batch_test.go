@@ -106,6 +106,9 @@ func (s *site) run() (statuses string, err error) {
 	if report != nil {
 		for _, o := range report.Sources {
 			statuses += fmt.Sprintf("%s %d+%d;", o.Status, o.RowsWritten, o.RowsQuarantined)
+			if o.Error != "" {
+				s.Log(o.Error)
+			}
 		}
 	}
 	return statuses, err

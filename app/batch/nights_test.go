@@ -102,6 +102,47 @@ func TestRivalRunsThatReloadAndRemove(t *testing.T) {
 	})
 }
 
+func TestASlowRunSparesTheUploadsOfTheNextLoad(t *testing.T) {
+	inEachKind(t, func(s *site) {
+		s.land("a.csv", "1,x,1", "2,x,-1")
+		s.job.Reload.All = true
+		isUploading, hasSwept := make(chan struct{}), make(chan struct{})
+		var quickRun sync.WaitGroup
+		var pause, overtake sync.Once
+		quick := s.intercepted(func(call storeCall, do func() error) error {
+			if call.method == "Commit" && strings.HasSuffix(call.at.Path, "-bad") {
+				pause.Do(func() {
+					close(isUploading)
+					<-hasSwept
+				})
+			}
+			return do()
+		})
+		var hasStaged atomic.Bool
+		slow := s.intercepted(func(call storeCall, do func() error) error {
+			if call.method == "Commit" && strings.HasSuffix(call.at.Path, "-bad") {
+				hasStaged.Store(true)
+			}
+			if call.method == "List" && hasStaged.Load() && strings.Contains(call.at.Path, "/bad/_holonomy/staging/") {
+				overtake.Do(func() {
+					quickRun.Go(quick.succeeds)
+					<-isUploading
+				})
+			}
+			return do()
+		})
+		slow.runs("loaded 1+1;")
+		close(hasSwept)
+		quickRun.Wait()
+		select {
+		case <-isUploading:
+		default:
+			s.Error("the slow run was not overtaken")
+		}
+		s.holds("1", "2")
+	})
+}
+
 func TestWarningsOfEmptyAndCopiedSources(t *testing.T) {
 	inEachKind(t, func(s *site) {
 		s.job.Replace = true

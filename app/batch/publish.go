@@ -66,7 +66,7 @@ func (u *unit) finish(ctx context.Context, r *record) error {
 	if err := u.unlessSuperseded(ctx, r, err); err != nil {
 		return err
 	}
-	if err := u.sweep(ctx, r.Generation); err != nil {
+	if err := u.sweep(ctx, r); err != nil {
 		return err
 	}
 	return u.put(ctx, u.stateAt(u.id, r.Generation, doneSuffix), nil, ports.CreateOptions{})
@@ -131,8 +131,8 @@ func (u *unit) clear(ctx context.Context, r *record) error {
 	})
 }
 
-// sweep removes what other attempts at this generation, or an earlier one, have left. It spares the kept files.
-func (u *unit) sweep(ctx context.Context, generation int, kept ...move) error {
+// sweep removes what other attempts at r's generation, or an earlier one, have left. It spares the kept files.
+func (u *unit) sweep(ctx context.Context, r *record, kept ...move) error {
 	var dirs []ports.Location
 	if u.table == nil {
 		dirs = append(dirs, u.target.Join(stagingDir+u.id+"/"))
@@ -149,19 +149,45 @@ func (u *unit) sweep(ctx context.Context, generation int, kept ...move) error {
 		for name := range names {
 			number, _, _ := strings.Cut(name, "-")
 			isKept := slices.ContainsFunc(kept, func(m move) bool { return path.Base(m.Staged) == name })
-			if n, _ := strconv.Atoi(number); n <= generation && !isKept && err == nil {
+			if n, _ := strconv.Atoi(number); n <= r.Generation && !isKept && err == nil {
 				err = store.Delete(ctx, dir.Join(name))
 			}
 		}
 		if err != nil {
 			return err
 		}
-		// These hold no rows that count, and listing them can take a permission that writing does not.
-		for upload, err := range store.ListUnfinished(ctx, dir) {
-			if err == nil {
-				_ = store.Discard(ctx, upload)
-			}
-		}
+		u.discardUploads(ctx, r, store, dir)
 	}
 	return nil
+}
+
+// discardUploads ignores errors: uploads hold no rows that count, and listing them can take a
+// permission that writing does not. An upload need not tell its generation. So all are spared
+// once a rival has finished r, which has swept already and may now be writing the next.
+func (u *unit) discardUploads(ctx context.Context, r *record, store ports.ObjectStore, dir ports.Location) {
+	var uploads []ports.Unfinished
+	for upload, err := range store.ListUnfinished(ctx, dir) {
+		if err == nil {
+			uploads = append(uploads, upload)
+		}
+	}
+	if len(uploads) == 0 || u.isFinished(ctx, r) {
+		return
+	}
+	for _, upload := range uploads {
+		_ = store.Discard(ctx, upload)
+	}
+}
+
+// isFinished is false if that cannot be told, as of a table's source with no bad rows.
+func (u *unit) isFinished(ctx context.Context, r *record) bool {
+	if u.table == nil {
+		generation, done, _ := u.newest(ctx, u.id)
+		return generation > r.Generation || done
+	}
+	err := u.each(r, func(store ports.ObjectStore, dir ports.Location, m move) error {
+		_, _, err := store.ReadTail(ctx, dir.Join(m.Staged), 1)
+		return err
+	})
+	return errors.Is(err, ports.ErrNotFound)
 }

@@ -209,7 +209,7 @@ func (u *unit) publishBadRows(ctx context.Context, r *record) error {
 		return err
 	}
 	// Only r's own staged file tells a rerun that work is left, so the others go first.
-	if err := u.sweep(ctx, r.Generation, r.Files...); err != nil {
+	if err := u.sweep(ctx, r, r.Files...); err != nil {
 		return err
 	}
 	err := u.each(r, func(store ports.ObjectStore, dir ports.Location, m move) error {
