@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/holonomy-go/holonomy/app"
@@ -33,5 +34,21 @@ func TestKeysAndLookupsHaveBloomFiltersThatSurviveCompaction(t *testing.T) {
 	}
 	if want := []bool{true, true, true, false}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+// An erasure may have a million values, and to hash them all again for each small file takes most of a second.
+func TestALongListIsNotLookedForInASmallRowGroupsBloomFilter(t *testing.T) {
+	w := newWorld(t)
+	w.put("f", parseContract(`{"name": "id", "type": "int64", "lookup": true}`), `{"id": 0}`+"\n"+`{"id": 1000}`)
+	for values, want := range map[int]int64{100: 1, 101: 0} {
+		var list []string
+		for id := range values {
+			list = append(list, fmt.Sprint(1+id))
+		}
+		_, stats := w.cost("f", app.ReadOptions{Where: "id IN (" + strings.Join(list, ", ") + ")"})
+		if stats.RowGroupsSkipped != want {
+			t.Errorf("%d values skipped %d row groups, want %d", values, stats.RowGroupsSkipped, want)
+		}
 	}
 }

@@ -104,6 +104,14 @@ def test_duckdb_filters(holonomy, name):
         assert len(rows("value IS NOT NULL")) == len(table) - table["value"].null_count
 
 
+@pytest.mark.parametrize("name", ["float16", "decimal_76"])
+def test_duckdb_finds_a_value_that_it_reads_as_a_wider_float(holonomy, name):
+    table = pa.table({"value": pa.array([1.0, 5.0, 7.0]).cast(KINDS[name].type)})
+    path = holonomy.write(table, [{"name": "value", "lookup": True} | KINDS[name].spec])
+    with connect() as db:
+        assert db.sql(f"SELECT value FROM '{path}' WHERE value = 5").fetchall() == [(5,)]
+
+
 # Polars finds no rows when it filters a scan on microsecond times, in PyArrow's files too.
 @pytest.mark.parametrize("name", [name for name in FILTERED if name != "time_us"])
 def test_polars_filters(holonomy, name):

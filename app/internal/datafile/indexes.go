@@ -13,8 +13,13 @@ import (
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
 
-// offsetIndexBytes bounds the offset indexes that are fetched for one row group.
-const offsetIndexBytes = 1 << 20
+const (
+	// offsetIndexBytes bounds the offset indexes that are fetched for one row group.
+	offsetIndexBytes = 1 << 20
+	// To look for a value in a Bloom filter takes about as long as to test rowsForEachProbe rows.
+	// A list of up to fewProbes is looked for in any row group, since that may save a request.
+	rowsForEachProbe, fewProbes = 64, 100
+)
 
 // Indexes consults page indexes and Bloom filters, for one operation. It is safe for concurrent use.
 type Indexes struct {
@@ -134,8 +139,9 @@ func (s *search) rowsOf(p *filter.Predicate) (rows parquet.Rows) {
 // applyBloomFilter takes the tests of one column.
 func (s *search) applyBloomFilter(ctx context.Context, tests []*filter.Predicate, atStake int64) error {
 	chunk := s.tested[tests[0].Column.Key()].Chunk
+	mostValues := max(fewProbes, int(s.all.Count()/rowsForEachProbe))
 	tests = slices.DeleteFunc(slices.Clone(tests), func(test *filter.Predicate) bool {
-		isLookup := test.Op == filter.In && !test.Negated && len(test.Values) > 0
+		isLookup := test.Op == filter.In && !test.Negated && len(test.Values) > 0 && len(test.Values) <= mostValues
 		return !isLookup || chunk.Leaf().BloomHashes(test.Values[0], test.Type) == nil
 	})
 	if len(tests) == 0 {

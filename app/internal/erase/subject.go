@@ -100,7 +100,7 @@ func (s *Subject) Values(columns []contract.Column) (column contract.Path, texts
 	}
 	for tests := []*filter.Predicate{m.predicate}; len(tests) > 0; tests = tests[1:] {
 		p := tests[0]
-		if p.Op == filter.Any || (p.Op == filter.All && len(p.Parts) == 1) {
+		if p.Op == filter.Any {
 			tests = append(tests, p.Parts...)
 			continue
 		}

@@ -1,22 +1,28 @@
 package merge
 
 import (
+	"context"
 	"slices"
 
-	"github.com/holonomy-go/holonomy/app/internal/parquet"
+	"github.com/holonomy-go/holonomy/app/internal/snapshot"
 	"github.com/holonomy-go/holonomy/domain/contract"
 )
 
-// lookedUp returns the leaves that have a Bloom filter in the group's model, by their paths' keys.
-func (g *Group) lookedUp(keys parquet.Keys) (map[string]bool, error) {
+// lookedUp returns the leaves that have a Bloom filter in a file, which may be nil, by their paths' keys.
+// It reads the footer again, since a table may have too many groups to keep one for each.
+func (m Merger) lookedUp(ctx context.Context, model *snapshot.File) (map[string]bool, error) {
 	leaves := map[string]bool{}
-	if g.model == nil {
+	if model == nil {
 		return leaves, nil
 	}
-	for i, leaf := range g.model.Leaves {
-		chunk, err := g.model.Footer.Chunk(0, i, keys)
+	f, err := m.open(ctx, model)
+	if err != nil {
+		return nil, err
+	}
+	for i, leaf := range f.Leaves {
+		chunk, err := f.Footer.Chunk(0, i, m.Scan.Keys.In(ctx))
 		if err != nil {
-			return nil, g.model.Wrap(err)
+			return nil, f.Wrap(err)
 		}
 		leaves[leaf.Path.Key()] = chunk.HasFilter()
 	}

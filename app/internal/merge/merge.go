@@ -42,7 +42,7 @@ type Group struct {
 	newest described
 	leaves map[string]policy.LeafKey // of all the files, by the path's key
 	// model is the newest file that has rows. The merged one has Bloom filters where it has.
-	model *datafile.File
+	model *snapshot.File
 }
 
 // KeyIDs lists the group's master keys.
@@ -50,7 +50,6 @@ func (g *Group) KeyIDs() []string { return g.newest.protection.KeyIDs() }
 
 type described struct {
 	file       *snapshot.File
-	opened     *datafile.File
 	rows       int64
 	protection access.Protection
 	// storedPartitions are those that are columns of the file. Other files' rows would be null in them.
@@ -79,18 +78,22 @@ func (m Merger) Group(ctx context.Context, lists [][]*snapshot.File, maxBytes in
 	return groups, nil
 }
 
-func (m Merger) describe(ctx context.Context, file *snapshot.File) (d described, err error) {
+func (m Merger) open(ctx context.Context, file *snapshot.File) (*datafile.File, error) {
 	object, err := file.Open(ctx, m.Scan.Objects)
 	if err != nil {
-		return d, err
+		return nil, err
 	}
-	f, err := datafile.Open(ctx, object, m.Scan.Keys)
+	return datafile.Open(ctx, object, m.Scan.Keys)
+}
+
+func (m Merger) describe(ctx context.Context, file *snapshot.File) (d described, err error) {
+	f, err := m.open(ctx, file)
 	if err != nil {
 		return d, err
 	}
 	pinned := *file
 	pinned.Version = f.Version
-	d = described{file: &pinned, opened: f, rows: f.Footer.Rows}
+	d = described{file: &pinned, rows: f.Footer.Rows}
 	d.storedPartitions = slices.DeleteFunc(slices.Clone(m.Partitions), func(name string) bool { return !f.Has(name) })
 	d.protection, err = rewrite.SameProtection(f)
 	return d, f.Wrap(err)
@@ -127,7 +130,7 @@ func (g *Group) add(d described) {
 	g.bytes += d.file.Size
 	g.newest = d
 	if d.rows > 0 {
-		g.model = d.opened
+		g.model = d.file
 	}
 	for _, leaf := range d.protection.Leaves {
 		g.leaves[leaf.Path.Key()] = leaf
@@ -143,7 +146,7 @@ func (m Merger) Merge(ctx context.Context, g *Group, table []contract.Column, to
 	if err != nil {
 		return write.Written{}, err
 	}
-	lookedUp, err := g.lookedUp(m.Scan.Keys.In(ctx))
+	lookedUp, err := m.lookedUp(ctx, g.model)
 	if err != nil {
 		return write.Written{}, err
 	}

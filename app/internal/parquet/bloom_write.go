@@ -17,11 +17,17 @@ func (w *Writer) chooseFilters(columns []contract.Column) {
 		if kind.IsNested() {
 			continue
 		}
-		// DuckDB 1.5 hashes bytes by their escaped spelling, and so would lose rows.
-		misleads := kind == scalar.Binary && chunks[0].key == nil
+		misleads := chunks[0].key == nil && misleadsDuckDB(c.Type)
 		chunks[0].isLookedUp = c.Lookup && kind != scalar.Boolean && kind != scalar.Null && !misleads
 		chunks = chunks[1:]
 	}
+}
+
+// misleadsDuckDB is true where DuckDB 1.5 hashes something other than the stored value, and so would lose rows:
+// the escaped spelling of bytes, and the wider float that it makes of a half or of a long decimal.
+func misleadsDuckDB(t scalar.Type) bool {
+	const mostDigits = 38
+	return t.Kind == scalar.Binary || t.Kind == scalar.Float16 || (t.Kind == scalar.Decimal && t.Precision > mostDigits)
 }
 
 // valueHashes are those of a chunk, in parts. A filter cannot be made before their number is known.

@@ -147,12 +147,9 @@ func (w *Writer) placeIndexes() (stored []byte) {
 	return stored
 }
 
-// findIndexLengths fills in those that [Writer.placeIndexes] leaves out:
-// an index and its checksum end where the next index begins.
+// findIndexLengths fills in those that [Writer.placeIndexes] leaves out: an index and its checksum end where
+// the next index begins. A copy has its first writer's name, so any file may be one. A wrong guess does not decrypt.
 func (f *File) findIndexLengths() {
-	if !f.HasOwnIndexes() {
-		return
-	}
 	end := f.dataEnd
 	fill := func(entry *format.ColumnChunk, offset int64, length *int32) {
 		if offset <= 0 {

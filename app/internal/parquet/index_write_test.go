@@ -249,3 +249,17 @@ func TestAFullBloomFilterIsSeldomWrong(t *testing.T) {
 		t.Errorf("%d bytes are wrong about %d of %d values", len(filter), wrong, values)
 	}
 }
+
+func TestAnotherWritersIndexesServeOnceWeHaveSealedThem(t *testing.T) {
+	stored := theirWords(t, theirIndexes(0)...)
+	for copies := 1; copies <= 2; copies++ {
+		sealing := WriterOptions{FooterKey: keyNumber(0), LeafKeys: []*Key{keyNumber(copies)}}
+		var err error
+		if stored, err = copyOf(openSource(t, stored), sealing); err != nil {
+			t.Fatal(err)
+		}
+		if bounded, hashed := expectEveryValue(t, stored); bounded != 60 || hashed != 60 {
+			t.Errorf("after copy %d, %d of 60 values have bounds, and %d a Bloom filter", copies, bounded, hashed)
+		}
+	}
+}
