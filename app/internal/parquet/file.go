@@ -88,7 +88,7 @@ func Open(tail []byte, size int64, keys Keys) (*File, error) {
 	f.roots, f.Leaves, f.Columns = t.roots, t.leaves, columnsOf(t.roots)
 	f.producer = parseProducer(f.meta.CreatedBy)
 	f.setCalendars()
-	f.findIndexLengths()
+	f.findIndexOffsets()
 	return f, f.checkGroups()
 }
 

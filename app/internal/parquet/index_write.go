@@ -122,8 +122,9 @@ func (c *chunkWriter) module(plain []byte, m module) []byte {
 // placeIndexes returns what goes before the footer, and enters it there. As in parquet-java's
 // files, all the column indexes come first, and then all the offset indexes.
 //
-// A plaintext footer gives no length for a sealed index, and so other readers pass over it. Otherwise
+// A plaintext footer gives no offset for a sealed index, and so other readers pass over it. Otherwise
 // arrow-rs, which has DataFusion and delta-rs on it, takes it for Thrift and refuses the whole file.
+// Leaving out the length instead would make arrow-go refuse it.
 func (w *Writer) placeIndexes() (stored []byte) {
 	place := func(entry *format.ColumnChunk, index []byte) (offset int64, length int32) {
 		if index == nil {
@@ -133,7 +134,7 @@ func (w *Writer) placeIndexes() (stored []byte) {
 		stored = append(stored, index...)
 		stored = append(stored, checksumOf(index)...)
 		if entry.Crypto != nil && !w.encryptsFooter() {
-			return offset, 0
+			offset = 0
 		}
 		return offset, int32(len(index))
 	}
@@ -147,25 +148,25 @@ func (w *Writer) placeIndexes() (stored []byte) {
 	return stored
 }
 
-// findIndexLengths fills in those that [Writer.placeIndexes] leaves out: an index and its checksum end where
-// the next index begins. A copy has its first writer's name, so any file may be one. A wrong guess does not decrypt.
-func (f *File) findIndexLengths() {
+// findIndexOffsets fills in those that [Writer.placeIndexes] leaves out: an index and its checksum end
+// where the next index begins. A copy has its first writer's name, so any file may be one.
+func (f *File) findIndexOffsets() {
 	end := f.dataEnd
-	fill := func(entry *format.ColumnChunk, offset int64, length *int32) {
-		if offset <= 0 {
+	fill := func(entry *format.ColumnChunk, offset *int64, length int32) {
+		if length <= 0 {
 			return
 		}
-		if entry.Crypto != nil && *length == 0 && offset < end && end-offset <= maxPageBytes {
-			*length = int32(end-offset) - checksumBytes
+		if entry.Crypto != nil && *offset == 0 {
+			*offset = end - checksumBytes - int64(length)
 		}
-		end = offset
+		end = *offset
 	}
 	entries := chunkEntries(&f.meta)
 	for _, entry := range slices.Backward(entries) {
-		fill(entry, entry.OffsetIndexOffset, &entry.OffsetIndexLength)
+		fill(entry, &entry.OffsetIndexOffset, entry.OffsetIndexLength)
 	}
 	for _, entry := range slices.Backward(entries) {
-		fill(entry, entry.ColumnIndexOffset, &entry.ColumnIndexLength)
+		fill(entry, &entry.ColumnIndexOffset, entry.ColumnIndexLength)
 	}
 }
 

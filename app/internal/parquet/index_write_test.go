@@ -88,7 +88,7 @@ func (r indexedRows) without(drop Range) indexedRows {
 // expectIndexes has arrow-go read the page indexes and the Bloom filters of a file of one row group.
 func expectIndexes(t *testing.T, stored []byte, want indexedRows, absentWord string) {
 	t.Helper()
-	stored = withIndexLengths(t, stored)
+	stored = withIndexOffsets(t, stored)
 	props := theirs.NewReaderProperties(mem)
 	props.FileDecryptProps = theirs.NewFileDecryptionProperties(
 		theirs.WithKeyRetriever(theirKeys{}), theirs.WithPlaintextAllowed())
@@ -131,8 +131,8 @@ func expectIndexes(t *testing.T, stored []byte, want indexedRows, absentWord str
 	}
 }
 
-// withIndexLengths gives a signed file the footer that we read it as having.
-func withIndexLengths(t *testing.T, stored []byte) []byte {
+// withIndexOffsets gives a signed file the footer that we read it as having.
+func withIndexOffsets(t *testing.T, stored []byte) []byte {
 	f := openSource(t, stored).Footer
 	if !f.Signed {
 		return stored
