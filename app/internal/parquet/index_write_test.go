@@ -88,7 +88,7 @@ func (r indexedRows) without(drop Range) indexedRows {
 // expectIndexes has arrow-go read the page indexes and the Bloom filters of a file of one row group.
 func expectIndexes(t *testing.T, stored []byte, want indexedRows, absentWord string) {
 	t.Helper()
-	stored = withIndexLengths(t, stored)
+	stored = withIndexOffsets(t, stored)
 	props := theirs.NewReaderProperties(mem)
 	props.FileDecryptProps = theirs.NewFileDecryptionProperties(
 		theirs.WithKeyRetriever(theirKeys{}), theirs.WithPlaintextAllowed())
@@ -131,8 +131,8 @@ func expectIndexes(t *testing.T, stored []byte, want indexedRows, absentWord str
 	}
 }
 
-// withIndexLengths gives a signed file the footer that we read it as having.
-func withIndexLengths(t *testing.T, stored []byte) []byte {
+// withIndexOffsets gives a signed file the footer that we read it as having.
+func withIndexOffsets(t *testing.T, stored []byte) []byte {
 	f := openSource(t, stored).Footer
 	if !f.Signed {
 		return stored
@@ -247,5 +247,19 @@ func TestAFullBloomFilterIsSeldomWrong(t *testing.T) {
 	}
 	if len(filter) != 1<<16 || wrong > values/150 {
 		t.Errorf("%d bytes are wrong about %d of %d values", len(filter), wrong, values)
+	}
+}
+
+func TestAnotherWritersIndexesServeOnceWeHaveSealedThem(t *testing.T) {
+	stored := theirWords(t, theirIndexes(0)...)
+	for copies := 1; copies <= 2; copies++ {
+		sealing := WriterOptions{FooterKey: keyNumber(0), LeafKeys: []*Key{keyNumber(copies)}}
+		var err error
+		if stored, err = copyOf(openSource(t, stored), sealing); err != nil {
+			t.Fatal(err)
+		}
+		if bounded, hashed := expectEveryValue(t, stored); bounded != 60 || hashed != 60 {
+			t.Errorf("after copy %d, %d of 60 values have bounds, and %d a Bloom filter", copies, bounded, hashed)
+		}
 	}
 }
