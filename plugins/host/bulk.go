@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 
@@ -26,7 +25,7 @@ type bulkOffer struct{ listener *net.UnixListener }
 // offerBulk listens in the process's directory, which only this user can enter. It returns the
 // context to open the call's stream with. The caller must withdraw the offer.
 func (c *call) offerBulk() (context.Context, bulkOffer) {
-	if runtime.GOOS == "windows" { // where a directory's mode keeps nobody out
+	if !isPrivate(c.socketDir) { // a cleaner may have removed it, and another user made one of that name
 		return c.ctx, bulkOffer{}
 	}
 	path := filepath.Join(c.socketDir, "b"+strconv.FormatUint(c.bulkOffers.Add(1), 36))
