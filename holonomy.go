@@ -14,6 +14,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/batch"
 	"github.com/holonomy-go/holonomy/internal/config"
 	"github.com/holonomy-go/holonomy/internal/jobfile"
+	"github.com/holonomy-go/holonomy/internal/recycle"
 	"github.com/holonomy-go/holonomy/plugins/host"
 )
 
@@ -31,6 +32,7 @@ func Open(ctx context.Context, opts ...Option) (*app.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	wired.Allocator = recycle.IfAsked(ctx)
 	return app.New(wired)
 }
 

@@ -4,8 +4,6 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
-
 	"github.com/holonomy-go/holonomy/internal/config"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -15,8 +13,7 @@ import (
 type Option func(*options)
 
 type options struct {
-	allocator memory.Allocator
-	sources   config.Sources
+	sources config.Sources
 
 	kms      ports.KMS
 	stores   map[string]ports.ObjectStore
@@ -48,9 +45,6 @@ func WithSetting(key, value string) Option {
 
 // WithLogger sends warnings to logger. Without it they are dropped.
 func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.sources.Logger = logger } }
-
-// WithAllocator sets what holds the Arrow data that the Engine makes. The default is Arrow's.
-func WithAllocator(mem memory.Allocator) Option { return func(o *options) { o.allocator = mem } }
 
 // WithKMS uses kms in place of the configured one. kms.key_id then has no default.
 func WithKMS(kms ports.KMS) Option { return func(o *options) { o.kms = kms } }

@@ -23,7 +23,7 @@ func configure(o *options) (app.Config, error) {
 	wired := app.Config{
 		KMS: o.kms, Registry: o.registry, Audit: o.audit, Verifier: o.verifier, Logger: o.sources.Logger,
 		Tokens: ambientTokens(c.Auth), PrincipalClaims: c.Auth.PrincipalClaims.Value, PolicyKey: c.Policy.PublicKey,
-		RefuseBreaking: c.Registry.RefuseBreaking, Allocator: o.allocator,
+		RefuseBreaking: c.Registry.RefuseBreaking,
 
 		KeyID: c.KMS.KeyID, FooterKeyID: c.KMS.FooterKeyID, KeyTTL: c.KMS.CacheTTL,
 		UnboundKeys: !c.KMS.BindContext, LocalTargetsOnly: c.KMS.Provider.IsDefault(),

@@ -50,7 +50,7 @@ type world struct {
 }
 
 func newWorld(t testing.TB, adjust ...func(*app.Config)) *world {
-	w := &world{t: t, dir: t.TempDir(), mem: memory.NewCheckedAllocator(memory.NewGoAllocator()), store: file.New()}
+	w := &world{t: t, dir: t.TempDir(), mem: memory.NewCheckedAllocator(new(spoiling)), store: file.New()}
 	w.kms = local.New(filepath.Join(t.TempDir(), "keyring"), nil)
 	w.registry = bucket.New(w.store, must(ports.ParseLocation(t.TempDir(), "")))
 	w.reopen(adjust...)
@@ -290,4 +290,13 @@ func (s spyUpload) Commit() error {
 		return err
 	}
 	return s.Upload.Commit()
+}
+
+// spoiling overwrites what is freed, as an allocator that uses memory again would, so that a late use shows.
+type spoiling struct{ memory.GoAllocator }
+
+func (*spoiling) Free(b []byte) {
+	for i := range b {
+		b[i] = '#'
+	}
 }

@@ -10,7 +10,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/spf13/cobra"
 
 	"github.com/holonomy-go/holonomy"
@@ -51,8 +50,6 @@ type cli struct {
 	started bool
 	// hints are those of the command that has started.
 	hints console.Hints
-	// allocator is nil, for Arrow's, unless the command has chosen one.
-	allocator memory.Allocator
 }
 
 func (c *cli) root() *cobra.Command {
@@ -111,9 +108,7 @@ func (c *cli) run(f func(ctx context.Context, args []string) error) runFunc {
 
 func (c *cli) options() []holonomy.Option {
 	logger := console.Warnings(c.stderr, c.hints)
-	return []holonomy.Option{
-		holonomy.WithConfigFile(c.configFile), holonomy.WithLogger(logger), holonomy.WithAllocator(c.allocator),
-	}
+	return []holonomy.Option{holonomy.WithConfigFile(c.configFile), holonomy.WithLogger(logger)}
 }
 
 func (c *cli) withEngine(f func(ctx context.Context, engine *app.Engine, args []string) error) runFunc {

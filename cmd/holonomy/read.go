@@ -81,7 +81,7 @@ func (c *cli) readCommand() *cobra.Command {
 			opts.Limit = &limit
 		}
 		if format == "arrow" { // whose writer keeps nothing of a batch
-			c.allocator = new(recycle.Allocator)
+			command.SetContext(recycle.Asking(ctx))
 		}
 		if !gatewayclient.IsURL(args[0]) {
 			return fromFiles(command, args)
