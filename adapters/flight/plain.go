@@ -66,8 +66,14 @@ func (s *service) answer(ctx context.Context, conn *net.UnixConn) {
 	}()
 	c := &plainCall{ctx: ctx, in: plainReader{in: bufio.NewReader(conn)}, out: bufio.NewWriterSize(conn, 64<<10)}
 	n := &notes{transmit: c.sendNote}
-	_ = n.conclude(func() (*app.WriteResult, error) { return s.runPlain(c, n) }) // the last note has the error
+	_ = n.conclude(func() (*app.WriteResult, error) { // the last note has the error
+		defer func() { go discardRest(conn) }()
+		return s.runPlain(c, n)
+	})
 }
+
+// discardRest lets a client finish sending, or it would never read a last note that is too long for the socket.
+func discardRest(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
 
 // awaitHangUp writes no bytes, which fails once the client has closed, however much of its data is unread.
 func awaitHangUp(ctx context.Context, conn net.Conn) {

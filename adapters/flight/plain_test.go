@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -123,6 +124,16 @@ func TestAPlainWriteWithNoCommitLeavesNothing(t *testing.T) {
 		if files := must(os.ReadDir(dir)); !strings.Contains(note, `"kind":"`+c.kind) || len(files) > 0 {
 			t.Errorf("%s: got %s and %v", name, note, files)
 		}
+	}
+}
+
+func TestALongRefusalReachesAClientThatIsStillSending(t *testing.T) {
+	connect, _ := servePlain(t, newEngine(t))
+	conn, long := connect(), strings.Repeat("x", 10<<20) // more than a socket holds
+	_ = conn.SetDeadline(time.Now().Add(20 * time.Second))
+	_, _ = io.WriteString(conn, frame("PUT ", `{"`+long+`": 1}`)+long)
+	if note := nextNote(t, conn); !strings.Contains(note, long) {
+		t.Errorf("the note has only %d bytes", len(note))
 	}
 }
 
