@@ -18,6 +18,7 @@ import (
 	"github.com/holonomy-go/holonomy/adapters/flight"
 	"github.com/holonomy-go/holonomy/cmd/internal/console"
 	"github.com/holonomy-go/holonomy/internal/gateway"
+	"github.com/holonomy-go/holonomy/internal/recycle"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -67,7 +68,8 @@ only this user can enter, and its path is printed once it takes calls.`,
 
 func (c *cli) serve(ctx context.Context, parent string) (err error) {
 	logger := slog.New(flight.Warnings(console.Warnings(c.stderr, c.hints).Handler()))
-	engine, err := holonomy.Open(ctx, append(c.options(), holonomy.WithLogger(logger))...)
+	// The servers keep nothing of a batch that they have sent.
+	engine, err := holonomy.Open(recycle.Asking(ctx), append(c.options(), holonomy.WithLogger(logger))...)
 	if err != nil {
 		return err
 	}
