@@ -28,7 +28,7 @@ import (
 
 // servePlain returns a function that connects, and one that stops the server and waits for it.
 func servePlain(t *testing.T, engine *app.Engine) (connect func() *net.UnixConn, stop func()) {
-	dir := must(os.MkdirTemp("", "plain")) // a test's own is too long for a socket
+	dir := must(os.MkdirTemp("", "plain")) //nolint:usetesting // a test's own is too long for a socket
 	address := &net.UnixAddr{Name: filepath.Join(dir, "s"), Net: "unix"}
 	listener, served := must(net.ListenUnix("unix", address)), make(chan struct{})
 	ctx, cancel := context.WithCancel(t.Context())

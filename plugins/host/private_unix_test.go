@@ -10,7 +10,7 @@ import (
 )
 
 func TestASocketIsOfferedOnlyInAPrivateDirectory(t *testing.T) {
-	dir, err := os.MkdirTemp("", "bulk") // a test's own is too long for a socket
+	dir, err := os.MkdirTemp("", "bulk") //nolint:usetesting // a test's own is too long for a socket
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -33,7 +33,7 @@ func TestJoinedComparisonsKeepTheRulesForNulls(t *testing.T) {
 	} {
 		pass := make([]byte, batch.NumRows())
 		filterOf(table, text)(t.Context(), batch, pass)
-		if got := fmt.Sprint(pass); got != want {
+		if got := fmt.Sprintf("%d", pass); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
