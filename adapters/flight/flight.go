@@ -1,5 +1,5 @@
 // Package flight serves an Engine over Arrow Flight: DoPut writes, and DoGet reads.
-// docs/serve.md gives the protocol.
+// docs/reference/serve.md gives the protocol.
 //
 // Whoever can connect acts with the server's files and credentials, so serve only
 // on a listener that nobody else can reach.

@@ -27,7 +27,7 @@ const (
 	probeInterval = 20 * time.Millisecond
 )
 
-// ServePlain is [Serve] for the plain protocol of docs/serve.md, which has the same requests and notes
+// ServePlain is [Serve] for the plain protocol of docs/reference/serve.md, which has the same requests and notes
 // with no gRPC around them. Each connection is one call.
 func ServePlain(ctx context.Context, engine *app.Engine, listener *net.UnixListener) error {
 	var calls sync.WaitGroup

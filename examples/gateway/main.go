@@ -2,7 +2,7 @@
 //
 // It encrypts the example customers under throwaway keys, starts an issuer of its own, writes
 // an analyst's token to trial.token, and serves until it is interrupted. It reads none of
-// your settings, and leaves nothing behind. docs/gateway.md says how to set up a real one.
+// your settings, and leaves nothing behind. docs/reference/gateway.md says how to set up a real one.
 package main
 
 import (

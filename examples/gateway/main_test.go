@@ -46,9 +46,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// TestTheWalk runs the first two commands of docs/gateway.md, on a free port, and wants the output that is shown.
+// TestTheWalk runs the first two commands of docs/reference/gateway.md, on a free port, and wants the output that is shown.
 func TestTheWalk(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(repository, "docs", "gateway.md"))
+	page, err := os.ReadFile(filepath.Join(repository, "docs", "reference", "gateway.md"))
 	must(t, err)
 	blocks := regexp.MustCompile("(?s)```\\w*\n(.*?)```").FindAllStringSubmatch(string(page), 3)
 	built := regexp.MustCompile(`go run \./\w+/`)

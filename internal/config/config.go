@@ -1,6 +1,6 @@
 // Package config turns files, variables and options into one [Config].
 //
-// A new key is a field of Config, a row in keys.go and a row in docs/configuration.md.
+// A new key is a field of Config, a row in keys.go and a row in docs/reference/configuration.md.
 package config
 
 import (

@@ -226,7 +226,7 @@ func TestMistypedVariables(t *testing.T) {
 }
 
 func TestTheManualListsEveryKey(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
+	manual, err := os.ReadFile("../../docs/reference/configuration.md")
 	for _, k := range keys {
 		if row := fmt.Sprintf("| `%s` | `%s` |", k.name, k.variable); !bytes.Contains(manual, []byte(row)) {
 			t.Errorf("the manual lacks %s (%v)", row, err)

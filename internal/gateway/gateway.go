@@ -1,6 +1,6 @@
 // Package gateway serves datasets over Arrow Flight to callers who have a token and no keys.
 // It admits calls and moves their messages. What a caller may see is the Engine's to decide.
-// docs/gateway.md gives the protocol and the limits.
+// docs/reference/gateway.md gives the protocol and the limits.
 package gateway
 
 import (

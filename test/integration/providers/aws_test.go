@@ -131,7 +131,7 @@ func (a account) allow(actions string) {
 	}
 }
 
-// leastPolicies runs each command with only the actions that docs/providers/aws.md gives it.
+// leastPolicies runs each command with only the actions that docs/reference/providers/aws.md gives it.
 func (l lake) leastPolicies(t *testing.T) {
 	const (
 		read    = "GetObject ListBucket "

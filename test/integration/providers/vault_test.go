@@ -17,7 +17,7 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// leastPolicy is the one in docs/providers/vault.md, for every key.
+// leastPolicy is the one in docs/reference/providers/vault.md, for every key.
 const leastPolicy = `
 path "transit/encrypt/*" { capabilities = ["update"] }
 path "transit/decrypt/*" { capabilities = ["update"] }`

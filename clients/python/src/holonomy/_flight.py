@@ -1,4 +1,4 @@
-"""The messages of Arrow Flight, as docs/serve.md and docs/gateway.md use them."""
+"""The messages of Arrow Flight, as docs/reference/serve.md and docs/reference/gateway.md use them."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""The local server's plain protocol, as docs/serve.md gives it: Arrow's IPC stream, with notes between its messages.
+"""The local server's plain protocol, as docs/reference/serve.md gives it: Arrow's IPC stream, with notes between its messages.
 
 Rows go between the socket and Arrow's buffers with no copy in Python.
 """
