@@ -98,15 +98,25 @@ func position(ts *testscript.TestScript, data []byte, where string) int {
 	return start + len(where) - 1
 }
 
+var commandAndOutput = regexp.MustCompile("(?m)^go run \\./cmd/holonomy (.*)\n```\n\n```text\n([^`]*)")
+
 // readme runs the README's nth "go run" line, with the binary that is already built.
+// It must print the lines that follow there, in which "..." stands for any text.
 func readme(ts *testscript.TestScript, args []string) {
 	text, err := os.ReadFile(filepath.Join(repository, "README.md"))
 	ts.Check(err)
 	n, err := strconv.Atoi(args[0])
 	ts.Check(err)
-	lines := regexp.MustCompile(`(?m)^go run \./cmd/holonomy (.*)$`).FindAllSubmatch(text, -1)
-	if n < 1 || n > len(lines) {
-		ts.Fatalf("the README has %d such commands", len(lines))
+	page := strings.ReplaceAll(string(text), "\r", "")
+	commands := commandAndOutput.FindAllStringSubmatch(page, -1)
+	if n < 1 || n > len(commands) {
+		ts.Fatalf("the README has %d such commands", len(commands))
 	}
-	ts.Check(ts.Exec("holonomy", strings.Fields(string(lines[n-1][1]))...))
+	arguments, shown := commands[n-1][1], commands[n-1][2]
+	ts.Check(ts.Exec("holonomy", strings.Fields(arguments)...))
+	printed := ts.ReadFile("stderr") + ts.ReadFile("stdout")
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(shown), `\.\.\.`, ".*")
+	if !regexp.MustCompile("(?s)^" + pattern + "$").MatchString(printed) {
+		ts.Fatalf("it printed\n%s\nand the README shows\n%s", printed, shown)
+	}
 }
