@@ -107,7 +107,7 @@ func TestAFoundFileCannotChooseWhoGetsTheClientSecret(t *testing.T) {
 	found := m.Write(".holonomy.toml",
 		fmt.Sprintf("[auth]\nissuer = %q\nclient_id = 'x'\nclient_secret_file = 'secret'", stranger.URL))
 	login := func(opts ...Option) error { return Login(t.Context(), func(string, string) {}, m.options(opts...)...) }
-	m.Refused(login(), "auth.issuer", "merely found")
+	m.Refused(login(), "auth.issuer", "in the working directory")
 	if n := stranger.Requests.Load(); n != 0 {
 		t.Errorf("the issuer got %d requests", n)
 	}

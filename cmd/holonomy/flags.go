@@ -26,7 +26,7 @@ func sourceFlags(flags *pflag.FlagSet, src *app.Source) {
 	flags.StringVar(&src.Format, "format", "", "the source's `FORMAT`: csv, tsv, jsonl, arrow or parquet (default: by extension)")
 	flags.StringVar(&src.Delimiter, "delimiter", "", "the `CHARACTER` that separates CSV cells (default: whichever fits the header)")
 	flags.StringVar(&src.Encoding, "encoding", "", "the text's `ENCODING`, such as windows-1252 (default: UTF-8)")
-	flags.StringVar(&src.DateFormat, "date-format", "", "the `ORDER` of 03/04/2026: DMY or MDY")
+	flags.StringVar(&src.DateFormat, "date-format", "", "the `ORDER` of 03/04/2026: DMY, MDY or YMD")
 	flags.StringVar(&src.DecimalMark, "decimal-mark", "", "the decimal `MARK`, which settles 1,234: \".\" or \",\"")
 	flags.StringArrayVar(&src.NullTexts, "null", nil, "a `TEXT` that means null, such as NA (repeatable)")
 	flags.StringVar(&src.QuotedEmpty, "quoted-empty", "",

@@ -28,7 +28,7 @@ func (c *cli) writeCommand() *cobra.Command {
 		Long: `Check a file against its contract, and write it as Parquet with its sensitive
 columns encrypted. The target appears whole, or stays as it was.
 
-SOURCE is CSV, TSV or JSON Lines (each also .gz), Arrow IPC or Parquet, or - for
+SOURCE is CSV, TSV or JSON Lines (each also .gz or .zst), Arrow IPC or Parquet, or - for
 standard input. A TARGET that is a Delta table is appended to.`,
 		Example: `  holonomy write customers.csv customers.parquet --contract customers.json
   gunzip -c events.jsonl.gz | holonomy write - events.parquet --format jsonl`,

@@ -53,8 +53,9 @@ func (a Auth) ClientSecret() (string, error) {
 		return "", nil
 	}
 	if a.issuerWasFound { // a warning would come too late, as a login's first request holds the secret
-		return "", a.Issuer.Invalid(errors.New("a job file, or a file that is merely found, may not choose who gets " +
-			"the client's secret; set it in your own configuration file, or in one that --config names"))
+		return "", a.Issuer.Invalid(errors.New("a job file, or a .holonomy.toml in the working directory, " +
+			"may not choose who gets the client's secret; " +
+			"set it in your own configuration file, or in one that --config names"))
 	}
 	data, err := readSecretFile(file)
 	if err != nil {

@@ -22,7 +22,7 @@ func vetFound(l Layer) error {
 		isRemoteKMS := name == "kms.endpoint" && value != "" && !isLoopback(value)
 		if isOfPlugin || isRemoteKMS || strings.HasSuffix(name, ".routes") {
 			return invalid("%s: %s says which program is run or where keys go, which a job file, "+
-				"or a file that is merely found, may not; "+
+				"or a .holonomy.toml in the working directory, may not; "+
 				"move it to your own configuration file, or to one that --config names", l.source, name)
 		}
 	}

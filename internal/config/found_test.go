@@ -15,7 +15,7 @@ func TestAFoundFileCannotSendKeysElsewhere(t *testing.T) {
 		"plugins.vault.env = ['LD_PRELOAD=x']", "plugins.vault.settings.token_file = '/x'",
 	} {
 		path := m.Write(projectFile, text)
-		m.Refused(m.loadError(), "merely found")
+		m.Refused(m.loadError(), "in the working directory")
 		m.OK(m.loadError(withFile(path)))
 	}
 }

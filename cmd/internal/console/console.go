@@ -66,9 +66,10 @@ func sayHints(w io.Writer, hints []string) {
 // explain returns what follows from an error's kind.
 func explain(err error) (code int, hint wording) {
 	if _, ok := errors.AsType[*contract.ViolationError](err); ok {
-		return exitViolation, wording{
-			text: "mend the data or the contract; 'holonomy validate' checks a whole file and writes nothing",
-		}
+		const mend = "mend the data or the contract"
+		const validate = mend + "; 'holonomy validate' checks a whole file and writes nothing"
+		// The flag stands for write, since validate is not to suggest itself.
+		return exitViolation, wording{flag: "no-clobber", text: validate, inJob: validate, otherwise: mend}
 	}
 	_, conflict := errors.AsType[*drift.ConflictError](err)
 	switch {
