@@ -21,10 +21,9 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"cut":    scriptCommand("FROM TO OFFSET", 3, cut),
 	"readme": scriptCommand("N", 1, readme),
 
-	"issuer":      scriptCommand("up|down|brief, or requests|refreshes N", 1, issuer),
-	"private":     scriptCommand("FILE", 1, private),
-	"setfrom":     scriptCommand("VARIABLE FILE", 2, setFrom),
-	"walkthrough": scriptCommand("PAGE", 1, walkthrough),
+	"issuer":  scriptCommand("up|down|brief, or requests|refreshes N", 1, issuer),
+	"private": scriptCommand("FILE", 1, private),
+	"setfrom": scriptCommand("VARIABLE FILE", 2, setFrom),
 }
 
 func scriptCommand(usage string, least int, run func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -59,25 +56,6 @@ func private(ts *testscript.TestScript, args []string) {
 // setFrom sets a variable to a file's one line.
 func setFrom(ts *testscript.TestScript, args []string) {
 	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile(args[1])))
-}
-
-// walkthrough runs a page's sh blocks in one shell, with the script's issuer,
-// and compares what they print with its csv block.
-func walkthrough(ts *testscript.TestScript, args []string) {
-	page, err := os.ReadFile(filepath.Join(repository, "docs", args[0]))
-	ts.Check(err)
-	blocks := map[string]string{}
-	for _, m := range regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$").FindAllStringSubmatch(string(bytes.ReplaceAll(page, []byte("\r"), nil)), -1) {
-		blocks[m[1]] += m[2]
-	}
-	const example = "https://id.example.com"
-	if !strings.Contains(blocks["sh"], "HOLONOMY_ISSUER="+example+"\n") {
-		ts.Fatalf("the page's issuer must be %s, for the test's to take its place", example)
-	}
-	ts.Check(ts.Exec("sh", "-ec", strings.ReplaceAll(blocks["sh"], example, ts.Getenv("ISSUER"))))
-	if got := regexp.MustCompile(`\b[0-9a-f]{64}\b`).ReplaceAllString(ts.ReadFile("stdout"), "<hash>"); got != blocks["csv"] {
-		ts.Fatalf("it printed\n%s\nand the page says\n%s", got, blocks["csv"])
-	}
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {

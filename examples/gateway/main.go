@@ -2,7 +2,8 @@
 //
 // It encrypts the example customers under throwaway keys, starts an issuer of its own, writes
 // an analyst's token to trial.token, and serves until it is interrupted. It reads none of
-// your settings, and leaves nothing behind. docs/reference/gateway.md says how to set up a real one.
+// your settings, and leaves nothing behind. docs/guides/query.md reads from it, and
+// docs/guides/share-masked-rows.md sets up a real one.
 package main
 
 import (
@@ -31,20 +32,19 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-const tokenFile = "trial.token"
-
 func main() {
 	address := flag.String("listen", "127.0.0.1:8815", "the loopback `address` to listen on")
+	tokenFile := flag.String("token", "trial.token", "the `file` to write an analyst's token to")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *address)
+	err := run(ctx, *address, *tokenFile)
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, address string) (err error) {
+func run(ctx context.Context, address, tokenFile string) (err error) {
 	dir, err := os.MkdirTemp("", "holonomy-trial-")
 	if err != nil {
 		return err

@@ -1,81 +1,41 @@
-//go:build unix
-
 package main
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
+	"time"
 
 	"github.com/holonomy-go/holonomy/internal/testenv"
 )
 
-const repository = "../.."
+func TestMain(m *testing.M) { os.Exit(testenv.Run(m)) }
 
-// programs holds what the page's "go run" commands would build.
-var programs string
-
-func TestMain(m *testing.M) {
-	var err error
-	programs, err = os.MkdirTemp("", "holonomy-trial-test")
-	if err != nil {
-		log.Fatal(err)
-	}
-	build := exec.CommandContext(context.Background(), "go", "build", "-o", programs, ".", repository+"/cmd/holonomy")
-	code := 1
-	if output, err := build.CombinedOutput(); err != nil {
-		log.Printf("%v\n%s", err, output)
-	} else {
-		code = testenv.Run(m)
-	}
-	_ = os.RemoveAll(programs)
-	os.Exit(code)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// TestTheWalk runs the first two commands of docs/reference/gateway.md, on a free port, and wants the output that is shown.
-func TestTheWalk(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(repository, "docs", "reference", "gateway.md"))
-	must(t, err)
-	blocks := regexp.MustCompile("(?s)```\\w*\n(.*?)```").FindAllStringSubmatch(string(page), 3)
-	built := regexp.MustCompile(`go run \./\w+/`)
+// The guides' suite reads from the trial, as docs/guides/query.md does.
+func TestTheTrialGivesATokenAndLeavesNothing(t *testing.T) {
 	dir, scratch := t.TempDir(), t.TempDir()
-	examples, err := filepath.Abs(filepath.Join(repository, "examples"))
-	must(t, errors.Join(err, os.Symlink(examples, filepath.Join(dir, "examples"))))
-	shell := func(line string) *exec.Cmd {
-		command := exec.CommandContext(t.Context(), "sh", "-c", built.ReplaceAllString(line, `"$$PROGRAMS"/`))
-		command.Dir, command.Stderr = dir, os.Stderr
-		command.Env = append(os.Environ(), "PROGRAMS="+programs, "TMPDIR="+scratch)
-		return command
-	}
+	t.Setenv("TMPDIR", scratch)
+	t.Chdir("../..")
+	tokenFile := filepath.Join(dir, "trial.token")
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	ended := make(chan error, 1)
+	go func() { ended <- run(ctx, "127.0.0.1:0", tokenFile) }()
 
-	trial := shell("exec " + strings.TrimSpace(blocks[0][1]) + " --listen 127.0.0.1:0")
-	stdout, err := trial.StdoutPipe()
-	must(t, errors.Join(err, trial.Start()))
-	greeting, err := bufio.NewReader(stdout).ReadString('\n')
-	must(t, err)
-	address := regexp.MustCompile(`127\.0\.0\.1:\d+`)
-	rows, err := shell(address.ReplaceAllString(blocks[1][1], address.FindString(greeting))).Output()
-	if err != nil || string(rows) != blocks[2][1] {
-		t.Errorf("got %v and\n%s", err, rows)
+	for token := []byte(nil); len(token) == 0; token, _ = os.ReadFile(tokenFile) {
+		select {
+		case err := <-ended:
+			t.Fatalf("the trial ended before it gave a token: %v", err)
+		case <-time.After(10 * time.Millisecond):
+		}
 	}
-
-	must(t, errors.Join(trial.Process.Signal(os.Interrupt), trial.Wait()))
-	for place, want := range map[string]int{dir: 1, scratch: 0, os.Getenv("HOME"): 0} {
-		if left, _ := os.ReadDir(place); len(left) != want {
+	stop()
+	if err := <-ended; err != nil {
+		t.Error(err)
+	}
+	for _, place := range []string{dir, scratch, os.Getenv("HOME")} {
+		if left, _ := os.ReadDir(place); len(left) > 0 {
 			t.Errorf("the trial left %v in %s", left, place)
 		}
 	}
