@@ -59,8 +59,10 @@ type VerifiedDataset struct {
 type KeyUse struct {
 	KeyID   string   `json:"key_id"`
 	Columns []string `json:"columns"`
-	Footers bool     `json:"footers"`
 	Files   int      `json:"files"`
+	// SignedFooters counts the plaintext footers that the key signs.
+	SignedFooters    int `json:"signed_footers"`
+	EncryptedFooters int `json:"encrypted_footers"`
 }
 
 // A Finding is one way in which a file, or a dataset, falls short.
@@ -155,7 +157,10 @@ func verifiedDatasetOf(d *review.Dataset) VerifiedDataset {
 		v.TableVersion = &d.Table.State.Version
 	}
 	for _, use := range d.Keys {
-		v.Keys = append(v.Keys, KeyUse{use.KeyID, append([]string{}, use.Columns...), use.Footers, use.Files})
+		v.Keys = append(v.Keys, KeyUse{
+			KeyID: use.KeyID, Columns: append([]string{}, use.Columns...), Files: use.Files,
+			SignedFooters: use.SignedFooters, EncryptedFooters: use.EncryptedFooters,
+		})
 	}
 	return v
 }

@@ -32,7 +32,11 @@ func TestVerifyDescribesEachDatasetOfALake(t *testing.T) {
 	report := e.finds("", app.VerifyOptions{UserContext: "ann"})
 	uri := func(name string) string { return must(ports.ParseLocation(e.path(name), "")).Join("").String() }
 	use := func(keyID string, files int, columns ...string) app.KeyUse {
-		return app.KeyUse{KeyID: keyID, Columns: columns, Footers: keyID == "default", Files: files}
+		u := app.KeyUse{KeyID: keyID, Columns: columns, Files: files}
+		if keyID == "default" {
+			u.SignedFooters = files
+		}
+		return u
 	}
 	contracts := []string{"test"}
 	want := []app.VerifiedDataset{{

@@ -91,15 +91,21 @@ func (c *cli) printVerifiedDataset(d app.VerifiedDataset) {
 	console.Say(c.stdout, "%s%s", d.URI, kind)
 	console.Say(c.stdout, "  contract:  %s", cmp.Or(strings.Join(d.Contracts, ", "), "none"))
 	console.Say(c.stdout, "  files:     %d (%s, %s)", d.Files, count(d.Rows, "row"), count(d.Bytes, "byte"))
-	for _, use := range d.Keys {
-		parts := use.Columns
-		if use.Footers {
-			parts = append(parts, "the footer")
+	sayUse := func(what, keyID string, files int) {
+		if files > 0 {
+			console.Say(c.stdout, "  %s (key %s, in %s)", what, keyID, count(int64(files), "file"))
 		}
-		console.Say(c.stdout, "  encrypted: %s (key %s, in %s)", strings.Join(parts, ", "), use.KeyID,
-			count(int64(use.Files), "file"))
+	}
+	for _, use := range d.Keys {
+		if len(use.Columns) > 0 {
+			sayUse("encrypted: "+strings.Join(use.Columns, ", "), use.KeyID, use.Files)
+		}
 	}
 	if len(d.Plaintext) > 0 {
 		console.Say(c.stdout, "  plaintext: %s", strings.Join(d.Plaintext, ", "))
+	}
+	for _, use := range d.Keys {
+		sayUse("footer:    plaintext, signed", use.KeyID, use.SignedFooters)
+		sayUse("footer:    encrypted", use.KeyID, use.EncryptedFooters)
 	}
 }

@@ -68,8 +68,10 @@ func (d *Dataset) IsQuarantine() bool { return d.Quarantine != ports.Location{} 
 type KeyUse struct {
 	KeyID   string
 	Columns []string
-	Footers bool
-	Files   int
+
+	SignedFooters, EncryptedFooters int
+
+	Files int
 }
 
 // A checked file has what is kept of its footer.
@@ -207,8 +209,10 @@ func (d *Dataset) addKeys(p access.Protection) {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(p.KeyIDs()))) {
 		d.useOf(id).Files++
 	}
-	if p.FooterKeyID != "" {
-		d.useOf(p.FooterKeyID).Footers = true
+	if p.EncryptFooter {
+		d.useOf(p.FooterKeyID).EncryptedFooters++
+	} else if p.FooterKeyID != "" {
+		d.useOf(p.FooterKeyID).SignedFooters++
 	}
 	for _, leaf := range p.Leaves {
 		name := leaf.Path.String()

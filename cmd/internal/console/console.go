@@ -66,8 +66,10 @@ func sayHints(w io.Writer, hints []string) {
 // explain returns what follows from an error's kind.
 func explain(err error) (code int, hint wording) {
 	if _, ok := errors.AsType[*contract.ViolationError](err); ok {
+		const mend = "mend the data or the contract"
 		return exitViolation, wording{
-			text: "mend the data or the contract; 'holonomy validate' checks a whole file and writes nothing",
+			text:   mend + "; 'holonomy validate' checks a whole file and writes nothing",
+			offers: "validate", otherwise: mend,
 		}
 	}
 	_, conflict := errors.AsType[*drift.ConflictError](err)

@@ -20,6 +20,8 @@ type wording struct {
 	inJob, otherwise string
 	// inline puts it in place of the end of an error's message, and not on a line below.
 	inline bool
+	// offers, if set, is the command that text sends the user to. That command itself says otherwise.
+	offers string
 }
 
 // jobKeys are a job's names for the flags that say how to read a source.
@@ -138,12 +140,15 @@ var wordings = map[remedy.Remedy]wording{
 
 // Hints words next steps for one command. The zero value names no flag of its own and no key.
 type Hints struct {
-	flags *pflag.FlagSet
-	job   bool
+	command string
+	flags   *pflag.FlagSet
+	job     bool
 }
 
 // FlagHints names the flags that command has.
-func FlagHints(command *cobra.Command) Hints { return Hints{flags: command.Flags()} }
+func FlagHints(command *cobra.Command) Hints {
+	return Hints{command: command.Name(), flags: command.Flags()}
+}
 
 // JobHints names the keys of a job file.
 func JobHints() Hints { return Hints{job: true} }
@@ -151,6 +156,8 @@ func JobHints() Hints { return Hints{job: true} }
 // word returns "" if the command has nothing to add.
 func (h Hints) word(w wording) string {
 	switch {
+	case w.offers != "" && w.offers == h.command:
+		return w.otherwise
 	case w.flag == "":
 		return w.text
 	case h.job:

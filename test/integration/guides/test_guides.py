@@ -20,6 +20,7 @@ OFFLINE = {
     "GOMODCACHE": GO["GOMODCACHE"],
     "GOFLAGS": GO["GOFLAGS"] + " -trimpath=false",  # or else the wheel's script would compile everything again
     "GOPROXY": "off",
+    "GOSUMDB": "off",  # the clone's go.sum has the checksums
     "GOTOOLCHAIN": "local",
     "PIP_CONFIG_FILE": os.devnull,
     "PIP_NO_INDEX": "1",
