@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pages import Command, File, steps
 
-PATIENCE = 900  # seconds for one command, which may compile on a cold cache
+PATIENCE = 900  # seconds for a server to start or stop; it may have to be compiled first
 
 
 def follow(page: str, logs: Path) -> None:
@@ -85,5 +85,6 @@ class Terminal:
         log = next(self._logs)
         script = f"(exit {self.status}); {{ {line}\n}} </dev/null >{shlex.quote(str(log))} 2>&1; echo $?"
         print(script, file=self._bash.stdin, flush=True)
+        assert self._bash.stdout
         self.status = int(self._bash.stdout.readline())
         return log
