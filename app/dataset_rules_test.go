@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/holonomy-go/holonomy/app"
-	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

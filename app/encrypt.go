@@ -6,8 +6,8 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/review"
 	"github.com/holonomy-go/holonomy/app/internal/revise"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

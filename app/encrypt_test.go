@@ -43,7 +43,7 @@ func TestEncryptLeavesNoValueInAnyByte(t *testing.T) {
 		encrypted := e.stored()
 		again := e.encrypts(shape.name, underContract(taggedClients))
 		e.expectStored(encrypted)
-		if again.Unchanged != done.FilesRewritten+done.Unchanged || len(again.HistoryRemoved) > 0 {
+		if again.FilesUnchanged != done.FilesRewritten+done.FilesUnchanged || len(again.HistoryRemoved) > 0 {
 			t.Errorf("after %+v, a second run gave %+v", done, again)
 		}
 	})
@@ -76,7 +76,7 @@ func TestForceRenewsEveryKeyBelowTheMasterKey(t *testing.T) {
 		e.finds("", app.VerifyOptions{Deep: true})
 
 		report := e.encrypts(shape.name, app.EncryptOptions{Force: true})
-		if report.Unchanged > 0 {
+		if report.FilesUnchanged > 0 {
 			t.Errorf("got %+v", report)
 		}
 		old.retire()
@@ -510,7 +510,7 @@ func TestSharesAddUpToTheWhole(t *testing.T) {
 		rewritten = append(rewritten, part.Rewritten...)
 		failed += part.FilesFailed
 		purged += len(part.HistoryRemoved)
-		if part.Unchanged > 0 || part.FilesRewritten == whole.FilesRewritten {
+		if part.FilesUnchanged > 0 || part.FilesRewritten == whole.FilesRewritten {
 			t.Errorf("share %d gave %+v", opts.Share, part)
 		}
 	}

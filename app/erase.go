@@ -9,7 +9,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/lake"
 	"github.com/holonomy-go/holonomy/app/internal/revise"
 	"github.com/holonomy-go/holonomy/app/internal/suppress"
-	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

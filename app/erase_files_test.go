@@ -103,7 +103,7 @@ func TestOnlyFilesThatHoldTheRowsChange(t *testing.T) {
 			t.Errorf("%s was rewritten", name)
 		}
 	}
-	if report.Unchanged != 2 || !w.warned("are left alone: 1, such as") {
+	if report.FilesUnchanged != 2 || !w.warned("are left alone: 1, such as") {
 		t.Errorf("the report is %+v", report)
 	}
 	w.expectIDsLeft("d/", "2 3 4")

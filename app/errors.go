@@ -5,7 +5,7 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/review"
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
-	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/internal/access"
 )
 
 var (

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/holonomy-go/holonomy/app/internal/caller"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/identity"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/internal/remote"
 	"github.com/holonomy-go/holonomy/ports"
 )

@@ -12,9 +12,9 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/review"
 	"github.com/holonomy-go/holonomy/app/internal/revise"
 	"github.com/holonomy-go/holonomy/app/internal/table"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/internal/disk"
 	"github.com/holonomy-go/holonomy/ports"
 )
@@ -50,7 +50,7 @@ type RewriteReport struct {
 	Failed         []FailedFile    `json:"failed"`
 	FilesRewritten int             `json:"files_rewritten"`
 	FilesFailed    int             `json:"files_failed"`
-	Unchanged      int             `json:"files_unchanged"`
+	FilesUnchanged int             `json:"files_unchanged"`
 	// HistoryRemoved has the Delta tables whose older versions are gone.
 	HistoryRemoved []string `json:"history_removed"`
 	RowsErased     int64    `json:"rows_erased"`
@@ -134,7 +134,7 @@ func (e *Engine) reviseOptions(op *operation, finder lake.Finder, opts RewriteOp
 // reportOf passes every name and error through redact.
 func reportOf(at ports.Location, result *revise.Result, dryRun bool, redact func(string) string) *RewriteReport {
 	report := &RewriteReport{
-		URI: redact(at.String()), DryRun: dryRun, Unchanged: result.Unchanged,
+		URI: redact(at.String()), DryRun: dryRun, FilesUnchanged: result.Unchanged,
 		FilesRewritten: len(result.Changed), FilesFailed: len(result.Failures),
 		Rewritten: []RewrittenFile{}, Failed: []FailedFile{}, HistoryRemoved: []string{},
 	}

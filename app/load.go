@@ -11,11 +11,6 @@ import (
 // LoadContract reads a contract from a local file, in any form that [contract.Parse] reads.
 func LoadContract(path string) (*contract.Contract, error) { return load(path, contract.Parse) }
 
-// LoadContractObject is [LoadContract] for one of the objects of a standard contract.
-func LoadContractObject(path, object string) (*contract.Contract, error) {
-	return load(path, func(data []byte) (*contract.Contract, error) { return contract.ParseObject(data, object) })
-}
-
 // LoadPolicy reads a policy from a local file.
 func LoadPolicy(path string) (*policy.Policy, error) { return load(path, policy.Parse) }
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/review"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/internal/remedy"
 	"github.com/holonomy-go/holonomy/ports"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/scan"
 	"github.com/holonomy-go/holonomy/app/internal/table"
 	"github.com/holonomy-go/holonomy/app/internal/write"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/internal/disk"
 	"github.com/holonomy-go/holonomy/ports"
 )

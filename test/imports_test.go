@@ -38,9 +38,11 @@ var rules = []rule{
 	{"ports", nil},
 	{"domain/internal/document", []string{"internal/charset", "go.yaml.in/yaml/v3"}},
 	{"domain", []string{"ports", "internal/charset"}},
+	{"internal/access", []string{"domain", "ports", "internal/calendar", "internal/charset"}},
+	{"internal/calendar", []string{"domain"}},
 	{"app", []string{
 		"domain", "ports", "internal/charset", "internal/disk", "internal/ipc", "internal/remote", "internal/dryrun",
-		"internal/recycle",
+		"internal/recycle", "internal/access", "internal/calendar",
 		"github.com/apache/arrow-go", "github.com/google/flatbuffers",
 		"github.com/klauspost/compress", "github.com/andybalholm/brotli", "github.com/pierrec/lz4",
 		"github.com/cespare/xxhash",
@@ -87,13 +89,13 @@ var rules = []rule{
 	}},
 	{"internal/remote", []string{"github.com/apache/arrow-go"}},
 	{"internal/wire", []string{
-		"app", "domain", "ports", "internal/ipc", "github.com/apache/arrow-go", "google.golang.org",
+		"app", "domain", "ports", "internal/access", "internal/ipc", "github.com/apache/arrow-go", "google.golang.org",
 	}},
 	{"internal/gatewayclient", []string{
 		"ports", "internal/ipc", "internal/wire", "github.com/apache/arrow-go", "google.golang.org",
 	}},
 	{"internal/gateway", []string{
-		"domain", "ports", "internal/config", "internal/remote", "internal/wire",
+		"domain", "ports", "internal/access", "internal/config", "internal/remote", "internal/wire",
 		"github.com/apache/arrow-go", "google.golang.org", "golang.org/x",
 	}},
 	{"internal/jobfile", []string{"app", "ports", "internal/config"}},

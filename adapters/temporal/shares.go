@@ -131,7 +131,7 @@ func addReport(total, part *app.RewriteReport) *app.RewriteReport {
 	}
 	total.Rewritten = append(total.Rewritten, part.Rewritten...)
 	total.FilesRewritten += part.FilesRewritten
-	total.Unchanged += part.Unchanged
+	total.FilesUnchanged += part.FilesUnchanged
 	total.RowsErased += part.RowsErased
 	total.ValuesSuppressed = max(total.ValuesSuppressed, part.ValuesSuppressed)
 	total.HistoryRemoved = append(total.HistoryRemoved, part.HistoryRemoved...)

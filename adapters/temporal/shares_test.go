@@ -73,7 +73,7 @@ func TestTheSharesOfAnEncryptionAddUp(t *testing.T) {
 	opts := app.EncryptOptions{Contract: usersWith(`"pii"`)}
 	input := encryptRun{division{Shares: 3}, name(dir + "/lake/"), opts}
 	report, err := rewrite(a, encryptName, input)
-	if err != nil || report.FilesRewritten+report.Unchanged != lakeFiles+1 || report.FilesRewritten < lakeFiles {
+	if err != nil || report.FilesRewritten+report.FilesUnchanged != lakeFiles+1 || report.FilesRewritten < lakeFiles {
 		t.Fatalf("got %+v and %v", report, err)
 	}
 	if _, err := engine.Verify(t.Context(), dir+"/lake/", app.VerifyOptions{Contract: opts.Contract}); err != nil {
@@ -88,7 +88,7 @@ func TestTheSharesOfAnEncryptionAddUp(t *testing.T) {
 	if !errors.Is(err, ports.ErrCorrupt) || report.FilesFailed != 1 || report.Failed[0].URI != damaged {
 		t.Fatalf("got %+v and %v, want one damaged file", report, err)
 	}
-	if report.FilesRewritten != 0 || report.Unchanged != lakeFiles {
+	if report.FilesRewritten != 0 || report.FilesUnchanged != lakeFiles {
 		t.Errorf("got %+v, want the others left alone", report)
 	}
 }

@@ -53,7 +53,7 @@ type Failure struct {
 	Source string `json:"source"`
 	Kind   string `json:"kind"`
 	Error  string `json:"error"`
-	// Remedies is what Error advises, for a command to word with a job's keys.
+	// Remedies is what Error advises. It serves Holonomy's own commands, and may change in any release.
 	Remedies remedy.Set `json:"remedies,omitempty"`
 }
 

@@ -44,6 +44,7 @@ type Job struct {
 	// Quarantine, if set, is the directory for bad rows. Otherwise one fails its source.
 	Quarantine string `json:"quarantine,omitempty"`
 	// MaxInvalid is the share of a source's rows, from 0 to 1, that may be quarantined.
+	// Zero allows none. Only a job file has a default, which is 0.5.
 	MaxInvalid float64 `json:"max_invalid,omitempty"`
 	// OneRunAtATime promises that no two runs overlap, and so allows a target whose
 	// store cannot create an object only if it is absent.
@@ -110,7 +111,7 @@ type Outcome struct {
 	Files           int    `json:"files"`
 	Warning         string `json:"warning,omitempty"`
 	Error           string `json:"error,omitempty"`
-	// Remedies is what Error advises, for a command to word with a job's keys.
+	// Remedies is what Error advises. It serves Holonomy's own commands, and may change in any release.
 	Remedies remedy.Set `json:"-"`
 
 	// RowsAdded or RowsDropped is by how many a transform has changed the number of rows, in all.

@@ -6,10 +6,6 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// DefaultMaxInvalid is the [Job.MaxInvalid] of a job file that does not give one.
-// A Job that is made in code must ask for it: zero lets no row be quarantined.
-const DefaultMaxInvalid = 0.5
-
 // CheckOverlap refuses jobs that cannot run together, because one reads the target of
 // another. It goes by their locations' names, and leaves a wrong location to [Plan].
 func CheckOverlap(jobs []Job) error {

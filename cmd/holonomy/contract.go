@@ -14,6 +14,7 @@ import (
 	"github.com/holonomy-go/holonomy/cmd/internal/console"
 	"github.com/holonomy-go/holonomy/cmd/internal/render"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/disk"
 )
 
 func (c *cli) contractCommand() *cobra.Command {
@@ -163,10 +164,23 @@ func (c *cli) exportCommand() *cobra.Command {
 }
 
 func (c *cli) loadToConvert(ctx context.Context, path, object string) (*contract.Contract, error) {
-	load := func() (*contract.Contract, error) { return app.LoadContractObject(path, object) }
+	load := func() (*contract.Contract, error) { return loadObject(path, object) }
 	document, err := unlessInterrupted(ctx, load)
 	if warning := document.Warning(); warning != "" {
 		console.Say(c.stderr, "WARNING: %s", warning)
 	}
 	return document, err
+}
+
+// loadObject is [app.LoadContract] for one of the objects of a standard contract.
+func loadObject(path, object string) (*contract.Contract, error) {
+	data, err := disk.ReadDocument(path)
+	if err != nil {
+		return nil, err
+	}
+	document, err := contract.ParseObject(data, object)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return document, nil
 }

@@ -51,7 +51,7 @@ type Violation struct {
 	Rows []int64 `json:"rows,omitempty"`
 	// Lines are where those rows start, if they came from a text file.
 	Lines []int64 `json:"lines,omitempty"`
-	// Remedies is what Detail advises, for a command to word with its own flags.
+	// Remedies is what Detail advises. It serves Holonomy's own commands, and may change in any release.
 	Remedies remedy.Set `json:"-"`
 }
 
@@ -112,7 +112,7 @@ func (e *ViolationError) Error() string {
 	return b.String()
 }
 
-// Remedies returns those of all the violations.
+// Remedies returns those of all the violations. Like [Violation.Remedies], it may change in any release.
 func (e *ViolationError) Remedies() remedy.Set {
 	var all remedy.Set
 	for _, v := range e.Violations {

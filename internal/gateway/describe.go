@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/internal/wire"
 	"github.com/holonomy-go/holonomy/ports"
 )

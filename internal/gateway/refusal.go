@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/internal/wire"
 	"github.com/holonomy-go/holonomy/ports"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/internal/remote"
 	"github.com/holonomy-go/holonomy/internal/wire"
 	"github.com/holonomy-go/holonomy/ports"

@@ -65,9 +65,11 @@ func (d *draft) keys() []key {
 	}
 }
 
+const defaultMaxInvalid = 0.5
+
 // parseJob returns the job's name even with an error.
 func parseJob(values map[string]any, dir string) (batch.Job, error) {
-	d := &draft{Job: batch.Job{Dir: dir, MaxInvalid: batch.DefaultMaxInvalid}}
+	d := &draft{Job: batch.Job{Dir: dir, MaxInvalid: defaultMaxInvalid}}
 	err := d.read(values)
 	if err == nil {
 		err = d.finish()

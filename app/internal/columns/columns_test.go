@@ -15,10 +15,10 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/arrowtest"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/filter"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/access"
 )
 
 func must[T any](v T, err error) T {

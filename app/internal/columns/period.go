@@ -9,12 +9,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/holonomy-go/holonomy/app/internal/schema"
-	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 )
 
 // WithPeriods returns a batch with a column more for each period. They are worked out from
 // checked, which has the same rows with the contract's time zones.
-func WithPeriods(mem memory.Allocator, batch, checked arrow.RecordBatch, periods []partition.Period) arrow.RecordBatch {
+func WithPeriods(mem memory.Allocator, batch, checked arrow.RecordBatch, periods []calendar.Period) arrow.RecordBatch {
 	fields := batch.Schema().Fields()
 	arrays := slices.Clone(batch.Columns())
 	for _, period := range periods {
@@ -27,7 +27,7 @@ func WithPeriods(mem memory.Allocator, batch, checked arrow.RecordBatch, periods
 }
 
 // periodsOf gives null outside the years 1 to 9999, which other engines cannot read from a directory's name.
-func periodsOf(mem memory.Allocator, period partition.Period, arr arrow.Array) arrow.Array {
+func periodsOf(mem memory.Allocator, period calendar.Period, arr arrow.Array) arrow.Array {
 	builder := array.NewBuilder(mem, schema.Type(period.Column()))
 	defer builder.Release()
 	builder.Reserve(arr.Len())

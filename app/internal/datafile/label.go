@@ -6,11 +6,12 @@ import (
 	"slices"
 
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/dek"
 	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/access"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -30,7 +31,7 @@ type Label struct {
 	// Partitions are the columns that the file's directories stand for.
 	Partitions []labelledPartition `json:"partitions,omitempty"`
 	// Periods are those of the Partitions that are worked out from a column of the file.
-	Periods []partition.Period `json:"periods,omitempty"`
+	Periods []calendar.Period `json:"periods,omitempty"`
 }
 
 type labelledLeaf struct {

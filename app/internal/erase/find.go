@@ -14,10 +14,11 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/datafile"
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/access"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 )
 
 // fetchedAtOnce is the most of a row group that is fetched before it is decoded.
@@ -35,7 +36,7 @@ type File struct {
 	// Undecided are partitions whose values the file has not been given yet.
 	Undecided []string
 	// Periods are the dataset's. Bad rows are in no partition, so theirs are worked out from their values.
-	Periods []partition.Period
+	Periods []calendar.Period
 	// InTable is set if Dataset says whether a timestamp is an instant.
 	InTable bool
 }
@@ -104,7 +105,7 @@ type search struct {
 	indexes  *datafile.Indexes
 	hasNotes bool
 	// derived are the tested columns that are worked out from others, which dated has.
-	derived []partition.Period
+	derived []calendar.Period
 	dated   []contract.Column
 
 	// rowsBefore are those of the row groups that are done, and row is the next to be judged.
@@ -117,7 +118,7 @@ func (s *search) derivePeriods(stored []contract.Column) {
 	for _, period := range s.Periods {
 		name := period.Column().Name
 		at := slices.IndexFunc(stored, func(c contract.Column) bool { return c.Name == period.Of })
-		if at < 0 || !partition.HasPeriods(stored[at].Type) || s.Has(name) || !s.predicate.Tests(contract.Path{name}) {
+		if at < 0 || !calendar.HasPeriods(stored[at].Type) || s.Has(name) || !s.predicate.Tests(contract.Path{name}) {
 			continue
 		}
 		s.derived = append(s.derived, period)
@@ -129,7 +130,7 @@ func (s *search) group(ctx context.Context, group int) error {
 	var chunks []*parquet.Chunk
 	for i, leaf := range s.Leaves {
 		isNote := s.hasNotes && (leaf.Path[0] == access.RawNote || leaf.Path[0] == access.TextNote)
-		givesPeriod := slices.ContainsFunc(s.derived, func(p partition.Period) bool { return p.Of == leaf.Path[0] })
+		givesPeriod := slices.ContainsFunc(s.derived, func(p calendar.Period) bool { return p.Of == leaf.Path[0] })
 		if !isNote && !givesPeriod && !s.predicate.Tests(leaf.Path) {
 			continue
 		}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/mention"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/filter"
-	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/access"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 )
 
 // A verdict on a row. A bad row may have only text where a tested value would be.
@@ -158,7 +158,7 @@ func notesOf(batch arrow.RecordBatch) *notes {
 }
 
 // shareWith gives each period the text of the column that it is worked out from.
-func (n *notes) shareWith(periods []partition.Period) {
+func (n *notes) shareWith(periods []calendar.Period) {
 	for _, period := range periods {
 		if i := slices.Index(n.names, period.Of); i >= 0 {
 			n.names = append(n.names, period.Column().Name)

@@ -10,16 +10,16 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/lake"
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
-	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/internal/access"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
 // A shape is what a dataset's files have between them.
 type shape struct {
 	columns, partitions []contract.Column
-	periods             []partition.Period
+	periods             []calendar.Period
 	// isLoaded is set if it has more than bad rows.
 	isLoaded bool
 	// fits is set if columns has those that are tested.
@@ -28,7 +28,7 @@ type shape struct {
 	unread map[ports.Location]error
 }
 
-func (s *shape) addPeriods(periods []partition.Period) {
+func (s *shape) addPeriods(periods []calendar.Period) {
 	for _, period := range periods {
 		if !slices.Contains(s.periods, period) {
 			s.periods = append(s.periods, period)

@@ -13,9 +13,10 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/revise"
 	"github.com/holonomy-go/holonomy/app/internal/rewrite"
 	"github.com/holonomy-go/holonomy/app/internal/write"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/internal/access"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -107,7 +108,7 @@ func (e *Eraser) Suppressions(datasets []*lake.Dataset) (lists []Suppression, er
 		if err != nil {
 			return nil, err
 		}
-		if period, isPeriod := partition.PeriodNamed(s.periods, column[0]); isPeriod {
+		if period, isPeriod := calendar.PeriodNamed(s.periods, column[0]); isPeriod {
 			return nil, invalid("%q is worked out from %q, and no source has it, so its values cannot be suppressed; "+
 				"suppress those of a column of the contract", column[0], period.Of)
 		}
@@ -123,7 +124,7 @@ func (e *Eraser) Suppressions(datasets []*lake.Dataset) (lists []Suppression, er
 // TestsPartition reports whether erased values may be in the names of a dataset's directories.
 func (e *Eraser) TestsPartition(d *lake.Dataset) bool {
 	return slices.ContainsFunc(e.shapes[d.Root].partitions, func(p contract.Column) bool {
-		period, isPeriod := partition.PeriodNamed(e.shapes[d.Root].periods, p.Name)
+		period, isPeriod := calendar.PeriodNamed(e.shapes[d.Root].periods, p.Name)
 		return e.Subject.Mentions(p.Name) || (isPeriod && e.Subject.Mentions(period.Of))
 	})
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/check"
 	"github.com/holonomy-go/holonomy/app/internal/source"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

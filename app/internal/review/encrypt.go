@@ -11,8 +11,8 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/lake"
 	"github.com/holonomy-go/holonomy/app/internal/revise"
 	"github.com/holonomy-go/holonomy/app/internal/write"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/datafile"
 	"github.com/holonomy-go/holonomy/app/internal/lake"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

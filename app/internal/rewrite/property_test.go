@@ -15,9 +15,9 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/arrowtest"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
 	"github.com/holonomy-go/holonomy/app/internal/write"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/access"
 )
 
 func randomDrop(g *arrowtest.Gen, rows int) (drop []Range) {

@@ -16,9 +16,9 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/datafile"
 	"github.com/holonomy-go/holonomy/app/internal/parquet/compress"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/datafile"
 	"github.com/holonomy-go/holonomy/app/internal/parquet"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/access"
 )
 
 const (

@@ -16,9 +16,9 @@ import (
 	"github.com/holonomy-go/holonomy/adapters/storage/file"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/app/internal/write"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/access"
 )
 
 var accounts = must(contract.Parse([]byte(`{"name": "accounts", "columns": [

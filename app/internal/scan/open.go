@@ -6,9 +6,9 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/datafile"
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/access"
 )
 
 // An opener opens one file at a time, on any goroutine.

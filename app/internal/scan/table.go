@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
+	"github.com/holonomy-go/holonomy/internal/access"
 	"github.com/holonomy-go/holonomy/ports"
 )
 

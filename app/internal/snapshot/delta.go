@@ -13,6 +13,7 @@ import (
 	"github.com/holonomy-go/holonomy/domain/filter"
 	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -22,7 +23,7 @@ type Table struct {
 	// Columns are the schema, with the partitions in their places.
 	Columns []contract.Column
 	// Periods are the partitions that are worked out from other columns.
-	Periods []partition.Period
+	Periods []calendar.Period
 }
 
 // ofDeltaTable returns nil if there is no table at root.

@@ -14,11 +14,11 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/scan"
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
 	"github.com/holonomy-go/holonomy/app/internal/write"
-	"github.com/holonomy-go/holonomy/domain/access"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
-	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/scalar"
+	"github.com/holonomy-go/holonomy/internal/access"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -38,7 +38,7 @@ type Directory struct {
 // A conversion gathers what the first version must say.
 type conversion struct {
 	partitions []contract.Column
-	periods    []partition.Period
+	periods    []calendar.Period
 	survey     drift.Survey
 	sensitive  map[string]contract.Path
 	files      []convertedFile

@@ -7,11 +7,11 @@ import (
 
 	"github.com/holonomy-go/holonomy/app/internal/delta"
 	"github.com/holonomy-go/holonomy/domain/contract"
-	"github.com/holonomy-go/holonomy/domain/partition"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 )
 
 // withPeriods leaves a head as it is if there are none.
-func withPeriods(head delta.Head, periods []partition.Period) delta.Head {
+func withPeriods(head delta.Head, periods []calendar.Period) delta.Head {
 	if len(periods) == 0 {
 		return head
 	}
@@ -28,7 +28,7 @@ func (t *Table) PartitionBy() []string {
 	periods := t.State.Metadata.Periods()
 	names := slices.Clone(t.State.Metadata.PartitionColumns)
 	for i, name := range names {
-		if period, isPeriod := partition.PeriodNamed(periods, name); isPeriod {
+		if period, isPeriod := calendar.PeriodNamed(periods, name); isPeriod {
 			names[i] = period.String()
 		}
 	}
@@ -36,9 +36,9 @@ func (t *Table) PartitionBy() []string {
 }
 
 // partitions returns the names of the shape's partition columns, and the periods among them.
-func (s Shape) partitions() (names []string, periods []partition.Period) {
+func (s Shape) partitions() (names []string, periods []calendar.Period) {
 	for _, name := range s.PartitionBy {
-		if period, isPeriod := partition.ParsePeriod(name, s.Contract.Columns); isPeriod {
+		if period, isPeriod := calendar.ParsePeriod(name, s.Contract.Columns); isPeriod {
 			periods = append(periods, period)
 			name = period.Column().Name
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/app/internal/source"
-	"github.com/holonomy-go/holonomy/domain/access"
+	"github.com/holonomy-go/holonomy/internal/access"
 )
 
 // A Quarantine writes one source's bad rows to one file, as [access.Quarantine]

@@ -135,7 +135,7 @@ func (r Receipt) summarize(report *app.RewriteReport) {
 		return done
 	}
 	files := Count(int64(report.FilesRewritten), "file")
-	others := Count(int64(report.Unchanged), "file")
+	others := Count(int64(report.FilesUnchanged), "file")
 	if r.Erases {
 		Say(r.Stderr, "%s %s from %s; %s held none", tense("Erased", "Would erase"), Count(report.RowsErased, "row"),
 			files, others)

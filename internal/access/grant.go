@@ -1,7 +1,5 @@
 // Package access makes the security decisions: whom a policy lets read, which files
 // may be believed, what a reader sees of them, and what a write must encrypt.
-//
-// It serves the Engine. Unlike the other packages of the module, it may change in any release.
 package access
 
 import (

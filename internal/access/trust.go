@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/holonomy-go/holonomy/domain/internal/document"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/charset"
 	"github.com/holonomy-go/holonomy/internal/remedy"
 )
 
@@ -51,7 +51,7 @@ func sequenceOf(published []byte, key ed25519.PublicKey) (sequence int64, isVali
 		Payload, Signature string
 		Sequence           int64
 	}
-	text, err := document.Text(published)
+	text, err := charset.Decode(published)
 	if err != nil || json.Unmarshal(text, &outer) != nil {
 		return 0, false
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
-	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -19,7 +19,7 @@ type File struct {
 	Leaves []Leaf
 	// Partitions are the columns that its directories stand for, as leaves.
 	Partitions []Leaf
-	Periods    []partition.Period
+	Periods    []calendar.Period
 	// Signed is set if the footer is signed or encrypted.
 	Signed bool
 	// Registered is the registry's contract for the file's location, or nil.

@@ -1,4 +1,5 @@
-package partition
+// Package calendar has the partitions that are worked out from a date or a timestamp.
+package calendar
 
 import (
 	"regexp"

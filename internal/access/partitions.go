@@ -6,17 +6,18 @@ import (
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 )
 
 // PartitionedBy returns the protection of files that leave the named columns to their
-// directories. A name may also be a [partition.Period], whose own column stays in the files.
+// directories. A name may also be a [calendar.Period], whose own column stays in the files.
 func (p Protection) PartitionedBy(names []string) (Protection, error) {
 	rest := *p.Contract
 	rest.Columns = slices.DeleteFunc(slices.Clone(rest.Columns), func(c contract.Column) bool {
 		return slices.Contains(names, c.Name)
 	})
 	for _, name := range names {
-		period, isPeriod := partition.ParsePeriod(name, p.Contract.Columns)
+		period, isPeriod := calendar.ParsePeriod(name, p.Contract.Columns)
 		var column contract.Column
 		var err error
 		if isPeriod {
@@ -58,7 +59,7 @@ func (p Protection) partitionColumn(name string) (contract.Column, error) {
 	switch {
 	case err != nil || partition.CanHold(column.Type):
 		return column, err
-	case partition.HasPeriods(column.Type):
+	case calendar.HasPeriods(column.Type):
 		return column, invalid("column %q has type %s; a partition is a string, an integer, a boolean or a date, "+
 			"such as day(%[1]s)", name, column.Type)
 	}
@@ -67,14 +68,14 @@ func (p Protection) partitionColumn(name string) (contract.Column, error) {
 }
 
 // periodColumn has the tags of the column that it is worked out from.
-func (p Protection) periodColumn(period partition.Period) (contract.Column, error) {
+func (p Protection) periodColumn(period calendar.Period) (contract.Column, error) {
 	column := period.Column()
 	from, err := p.plaintextColumn(period.Of)
 	isNamesake := func(c contract.Column) bool { return contract.Fold(c.Name) == contract.Fold(column.Name) }
 	switch {
 	case err != nil:
 		return column, err
-	case !partition.HasPeriods(from.Type):
+	case !calendar.HasPeriods(from.Type):
 		return column, invalid("column %q has type %s; %s needs a date or a timestamp", from.Name, from.Type, period)
 	case slices.ContainsFunc(p.Contract.Columns, isNamesake):
 		return column, invalid("%s makes the column %q, which contract %q has already; partition by that column, "+
@@ -85,15 +86,15 @@ func (p Protection) periodColumn(period partition.Period) (contract.Column, erro
 }
 
 // maskPeriods hides a period wherever the column that it is worked out from is masked.
-func (s *Survey) maskPeriods(periods []partition.Period) {
+func (s *Survey) maskPeriods(periods []calendar.Period) {
 	for _, period := range periods {
 		mask := s.masks[contract.Path{period.Of}.Key()]
 		own := contract.Path{period.Column().Name}.Key()
-		showsNoMore := mask == policy.Plaintext || (mask == policy.Year && period.Unit == partition.Year)
+		showsNoMore := mask == policy.Plaintext || (mask == policy.Year && period.Unit == calendar.Year)
 		switch {
 		case !showsNoMore:
 			s.masks[own] = s.masks[own].And(policy.Redact)
-		case period.Unit == partition.Year && s.masks[own] == policy.Year: // by the tags that it shares
+		case period.Unit == calendar.Year && s.masks[own] == policy.Year: // by the tags that it shares
 			s.masks[own] = policy.Plaintext
 		}
 	}

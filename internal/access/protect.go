@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/holonomy-go/holonomy/domain/contract"
-	"github.com/holonomy-go/holonomy/domain/partition"
 	"github.com/holonomy-go/holonomy/domain/policy"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -31,7 +31,7 @@ type Protection struct {
 	// Partitions are the columns that are in the directories' names instead.
 	Partitions []contract.Column
 	// Periods are those of the Partitions that are worked out from another column.
-	Periods []partition.Period
+	Periods []calendar.Period
 	// FooterKeyID is empty if no column is encrypted. The file is then ordinary Parquet.
 	FooterKeyID   string
 	EncryptFooter bool
