@@ -4,12 +4,10 @@ pyarrow.flight and grpcio are not used because their gRPC library hangs in a for
 a call. h2 has no threads and no sockets, so a fork leaves nothing of it half done.
 """
 
-import contextlib
-import os
 import socket
 import ssl
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
@@ -21,7 +19,8 @@ from h2.exceptions import ProtocolError
 from h2.settings import SettingCodes, Settings
 from hpack.hpack import encode_integer
 
-from ._errors import HolonomyError, InvalidArgumentError, UnavailableError, from_http_status, from_status
+from ._errors import HolonomyError, UnavailableError, from_http_status, from_status
+from ._stream import SocketStream
 
 _STREAM = 1
 _WINDOW = 1 << 30  # it costs no memory: the socket is read only when the caller wants more
@@ -88,15 +87,9 @@ def _start_http2() -> H2Connection:
     return http
 
 
-class Stream:
-    """Takes over the connection. It serves one thread at a time, in the process that made it."""
-
+class Stream(SocketStream):
     def __init__(self, connection: Connection, path: str) -> None:
-        self._socket = connection.socket
-        self._server = connection.server
-        self._owner = os.getpid()
-        self.ended = False
-        self._within_step = False  # it stays set if an exception, such as Ctrl-C, cuts a step short
+        super().__init__(connection.socket, connection.server)
         self._received: deque[memoryview] = deque()
         self._response: dict[bytes, bytes] = {}  # the headers and the trailers
         self._fault = connection.lost
@@ -113,10 +106,6 @@ class Stream:
         with self._step():
             self._http.send_headers(_STREAM, list(headers.items()))
             self._flush()
-
-    @property
-    def usable(self) -> bool:
-        return self._owner == os.getpid() and not self.ended and not self._within_step
 
     def write(self, *parts: bytes) -> None:
         """Sends the parts, unless the server has ended the call. Reading then gives the reason."""
@@ -143,7 +132,6 @@ class Stream:
         return True
 
     def read_into(self, view: memoryview) -> None:
-        """Fills the view, or raises the reason why the call ended first."""
         while view:
             if not self.has_more():
                 raise self._outcome()
@@ -153,30 +141,6 @@ class Stream:
                 data = data[: len(view)]
             view[: len(data)] = data
             view = view[len(data) :]
-
-    def read(self, size: int) -> bytearray:
-        data = bytearray(size)
-        self.read_into(memoryview(data))
-        return data
-
-    def close(self) -> None:
-        self.ended = True
-        if self._owner == os.getpid():
-            with contextlib.suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)  # closing is not enough while a child has the descriptor
-        self._socket.close()
-        self._server = None
-
-    def __del__(self) -> None:
-        self.close()
-
-    @contextlib.contextmanager
-    def _step(self) -> Iterator[None]:
-        if self._owner != os.getpid():
-            raise InvalidArgumentError("this write or scan was begun before a fork; begin one in this process")
-        self._within_step = True
-        yield
-        self._within_step = False
 
     def _send(self, data: memoryview) -> None:
         while data and not self.ended:

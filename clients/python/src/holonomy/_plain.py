@@ -1,11 +1,11 @@
-"""The local server's plain protocol, as docs/reference/serve.md gives it: Arrow's IPC stream, with notes between its messages.
+"""The local server's plain protocol, as docs/reference/serve.md gives it.
 
+It is Arrow's IPC stream, with notes between its messages.
 Rows go between the socket and Arrow's buffers with no copy in Python.
 """
 
 import contextlib
 import itertools
-import os
 import socket
 import struct
 from collections import deque
@@ -15,9 +15,10 @@ from typing import Any
 import pyarrow as pa
 
 from ._call import Call, Request, request_text
-from ._errors import InvalidArgumentError, UnavailableError
+from ._errors import UnavailableError
 from ._grpc import Connection, is_hang_up
 from ._protobuf import malformed
+from ._stream import SocketStream
 
 GREETING = b"holonomy plain 1"
 
@@ -27,20 +28,10 @@ _PARTS_AT_ONCE = 512  # Linux and macOS take 1,024
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
-class PlainStream:
-    """Takes over the connection. It serves one thread at a time, in the process that made it."""
-
+class PlainStream(SocketStream):
     def __init__(self, connection: Connection) -> None:
-        self._socket = connection.socket
-        self._server = connection.server
+        super().__init__(connection.socket, connection.server)
         self._lost = connection.lost
-        self._owner = os.getpid()
-        self.ended = False
-        self._within_step = False  # it stays set if an exception, such as Ctrl-C, cuts a step short
-
-    @property
-    def usable(self) -> bool:
-        return self._owner == os.getpid() and not self.ended and not self._within_step
 
     def write(self, *parts: bytes) -> None:
         unsent = deque(memoryview(part) for part in parts if len(part))
@@ -66,35 +57,16 @@ class PlainStream:
                 raise UnavailableError(self._lost)
             view = view[received:]
 
-    def read(self, size: int) -> bytearray:
-        data = bytearray(size)
-        self.read_into(memoryview(data))
-        return data
-
-    def close(self) -> None:
-        self.ended = True
-        if self._owner == os.getpid():
-            with contextlib.suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)  # closing is not enough while a child has the descriptor
-        self._socket.close()
-        self._server = None
-
-    def __del__(self) -> None:
-        self.close()
-
     @contextlib.contextmanager
     def _step(self) -> Iterator[None]:
         """A hang-up only ends the step. The server's last note, which says why, can still be read."""
-        if self._owner != os.getpid():
-            raise InvalidArgumentError("this write or scan was begun before a fork; begin one in this process")
-        self._within_step = True
-        try:
-            yield
-        except OSError as error:
-            if not is_hang_up(error):
-                raise
-            self.ended = True
-        self._within_step = False
+        with super()._step():
+            try:
+                yield
+            except OSError as error:
+                if not is_hang_up(error):
+                    raise
+                self.ended = True
 
 
 class _Parts:
