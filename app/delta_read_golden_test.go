@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/batch"
 	"github.com/holonomy-go/holonomy/app/internal/delta"
 	"github.com/holonomy-go/holonomy/app/internal/objects"
+	"github.com/holonomy-go/holonomy/internal/calendar"
 	"github.com/holonomy-go/holonomy/ports"
 )
 
@@ -103,4 +105,28 @@ func TestGoldenTable(t *testing.T) {
 		t.Error(diff)
 	}
 	expect(nil, two, three, four, five)
+}
+
+// The table is partitioned by month(placed). Its vacuum has been committed, and has
+// yet to delete the file of version 1. Never rewrite it.
+func TestGoldenPeriodsAndVacuum(t *testing.T) {
+	w := newWorld(t)
+	if err := os.CopyFS(w.path("t"), os.DirFS("testdata/periods1/table")); err != nil {
+		t.Fatal(err)
+	}
+	_, err := w.RestoreTable(t.Context(), w.path("t"), 1, app.TableOptions{})
+	expectError(t, err, ports.ErrNotFound, "vacuumed")
+
+	columns := parseContract(`{"name": "id", "type": "int64"}, {"name": "placed", "type": "date32"}`)
+	w.put("t", columns, `{"id": 3, "placed": "2026-03-04"}`)
+	w.expectRowsInAnyOrder(jsonLines(
+		`{"id":22,"placed":"2026-02-01","placed_month":"2026-02"}`,
+		`{"id":3,"placed":"2026-03-04","placed_month":"2026-03"}`,
+	))
+
+	stored := must(filepath.Glob(w.path("t/placed_month=2026-02/*")))[0]
+	f, _ := w.openChunk(must(filepath.Rel(w.dir, stored)), 0)
+	if want := []calendar.Period{{Unit: calendar.Month, Of: "placed"}}; !slices.Equal(f.Label.Periods, want) {
+		t.Errorf("the footer has the periods %v", f.Label.Periods)
+	}
 }

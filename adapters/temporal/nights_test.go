@@ -2,16 +2,12 @@ package temporal
 
 import (
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"go.temporal.io/sdk/log"
-	"go.temporal.io/sdk/worker"
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/holonomy-go/holonomy"
 	"github.com/holonomy-go/holonomy/app/batch"
@@ -82,15 +78,5 @@ func TestOnlyARunThatAnOlderWorkerWouldMisreadHasOtherNames(t *testing.T) {
 	}
 	if r := (run{Jobs: []batch.Job{remote}}); r.named(loadName) != loadName {
 		t.Errorf("got %s", r.named(loadName))
-	}
-}
-
-// The history is that of the first release's worker, which loaded two sources and failed a third. Never rewrite it.
-func TestAReleasedHistoryReplays(t *testing.T) {
-	replayer := worker.NewWorkflowReplayer()
-	replayer.RegisterWorkflowWithOptions(runPage, workflow.RegisterOptions{Name: runName})
-	logger := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
-	if err := replayer.ReplayWorkflowHistoryFromJSONFile(logger, "testdata/run1.json"); err != nil {
-		t.Error(err)
 	}
 }

@@ -112,3 +112,21 @@ func TestAStoreWithNoConditionsStillKeepsTheOldVersion(t *testing.T) {
 		}
 	}
 }
+
+// The registry has version 2 of a contract whose name is a hash, and version 1 in its history. Never rewrite it.
+func TestTheGoldenHistory(t *testing.T) {
+	dir := t.TempDir()
+	is(t, os.CopyFS(dir, os.DirFS("testdata/history1")), nil)
+	r := inDirectory(t, dir)
+	target := "s3://lake/" + strings.Repeat("a", 200) + "/"
+	listed, err := r.Contracts(t.Context())
+	if err != nil || len(listed) != 1 || listed[0].Target != target {
+		t.Fatalf("got %+v, %v", listed, err)
+	}
+	_, err = r.UpdateContract(t.Context(), target, appendMark)
+	is(t, err, nil)
+	kept, _ := filepath.Glob(filepath.Join(dir, "history", "*", "*.json"))
+	if len(kept) != 2 || filepath.Dir(kept[0]) != filepath.Dir(kept[1]) {
+		t.Errorf("got %q, want version 2 beside version 1", kept)
+	}
+}
