@@ -29,8 +29,8 @@ func TestErasingFromAJobsTarget(t *testing.T) {
 		}
 
 		report := s.erases(ofAnn, 4)
-		if !slices.Equal(report.Rewritten, planned.Rewritten) || report.FilesRewritten != 3 || report.FilesUnchanged != 1 ||
-			(len(report.HistoryRemoved) == 1) != (s.job.Table != "") {
+		if !slices.Equal(report.Rewritten, planned.Rewritten) || report.FilesRewritten != 3 ||
+			report.FilesUnchanged != 1 || (len(report.HistoryRemoved) == 1) != (s.job.Table != "") {
 			s.Errorf("the report is %+v, and the dry run's %+v", report, planned)
 		}
 		s.isLeftWith("2 3 5", "7")
