@@ -36,8 +36,7 @@ func (r plainReader) frame() (marker string, text []byte, err error) {
 	if length > ipc.MaxMetadata {
 		return "", nil, ports.Errorf(ports.ErrInvalid, "a frame claims more than %d MiB", ipc.MaxMetadata>>20)
 	}
-	text = make([]byte, length)
-	_, err = io.ReadFull(r.in, text)
+	text, err = ipc.ReadClaimed(r.in, int(length))
 	return string(prefix[:4]), text, err
 }
 
@@ -58,7 +57,6 @@ func (r plainReader) next() (*flight.FlightData, error) {
 	if err != nil { // the fault is in the request, and not in a stored file
 		return nil, ports.Errorf(ports.ErrInvalid, "%v", err)
 	}
-	body := make([]byte, length)
-	_, err = io.ReadFull(r.in, body)
+	body, err := ipc.ReadClaimed(r.in, length)
 	return &flight.FlightData{DataHeader: text, DataBody: body}, err
 }

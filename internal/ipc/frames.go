@@ -177,13 +177,9 @@ func (f *frames) read(n int) ([]byte, error) {
 	if f.offset+int64(n) <= f.size {
 		step = n
 	}
-	var data []byte
-	for len(data) < n {
-		grown := make([]byte, min(n, max(step, 4*len(data))))
-		if _, err := io.ReadFull(f.in, grown[copy(grown, data):]); err != nil {
-			return nil, readError(err)
-		}
-		data = grown
+	data, err := readGrowing(f.in, n, step)
+	if err != nil {
+		return nil, readError(err)
 	}
 	f.offset += int64(n)
 	return data, nil
