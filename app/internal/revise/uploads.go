@@ -36,7 +36,7 @@ func (r *run) watchUploads(ctx context.Context, root ports.Location, datasets []
 			u.byDir[dir] = found
 		}
 	}
-	u.since = time.Now()
+	u.since = r.Finder.Now()
 	return u
 }
 
@@ -62,7 +62,7 @@ func (r *run) discardDead(ctx context.Context, u uploads) {
 		return
 	}
 	select {
-	case <-time.After(stillness - time.Since(u.since)):
+	case <-time.After(stillness - r.Finder.Now().Sub(u.since)):
 	case <-ctx.Done():
 		return
 	}
