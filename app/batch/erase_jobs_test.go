@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -379,4 +380,21 @@ func TestLoadsAndErasuresAgreeWithAModel(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A writer that outlasts an erasure can put a commit back into the log, and be killed before it takes that out.
+func TestAnErasureRemovesAStrayCommit(t *testing.T) {
+	s := newErasureSite(t, "delta")
+	s.setColumns(`{"name": "email", "type": "string"}`)
+	s.deliver("a.csv", "1,x,ANN", "2,x,bob@example.org")
+	s.succeeds()
+	const commit = "out/_delta_log/00000000000000000001.json"
+	stray := s.stored()[commit]
+	s.erases(ofAnn, 1)
+	s.ok(os.WriteFile(s.path(commit), []byte(stray), 0o600))
+	if !slices.Equal(s.holders(), []string{commit}) {
+		t.Fatalf("at first she is in %q", s.holders())
+	}
+	s.erases(ofAnn, 0)
+	s.hasForgottenAnn()
 }

@@ -72,7 +72,8 @@ func (r *checkpointReader) read(ctx context.Context, c checkpoint) (*State, erro
 		return nil, damaged("the checkpoint of version %d has no protocol or no schema", c.version)
 	}
 	r.state.Version = c.version
-	r.state.anchor = c.parts[0]
+	r.state.anchor = anchor{at: c.parts[0]}
+	r.state.latest = r.state.anchor
 	return r.state, nil
 }
 
@@ -161,6 +162,9 @@ func (l *Log) Checkpoint(ctx context.Context, s *State, now time.Time) error {
 	actions := s.actions(now.Add(-TombstoneLife))
 	if err := writeActions(ctx, write.Place{Store: store, At: at}, actions); err != nil {
 		return l.wrap(fmt.Errorf("writing a checkpoint: %w", err))
+	}
+	if isStray, err := l.removeIfStray(ctx, s, at); isStray || err != nil {
+		return l.wrap(err)
 	}
 	pointer, _ := json.Marshal(map[string]int64{"version": s.Version, "size": int64(len(actions))})
 	return objects.Put(ctx, store, l.Root.Join(Dir+"_last_checkpoint"), pointer, ports.CreateOptions{})

@@ -34,10 +34,20 @@ func (l *Log) DropHistory(ctx context.Context, s *State, hidden []contract.Path,
 	if err := l.Checkpoint(ctx, s, now); err != nil {
 		return err
 	}
-	listing, err := l.List(ctx)
-	if err != nil {
-		return err
+	// A slow writer may add a checkpoint after the first listing, and still find its commit there.
+	for range 2 {
+		listing, err := l.List(ctx)
+		if err != nil {
+			return err
+		}
+		if err := l.deleteInOrder(ctx, listing.Before(s.Version)); err != nil {
+			return l.wrap(err)
+		}
 	}
+	return nil
+}
+
+func (l *Log) deleteInOrder(ctx context.Context, files []VersionedFile) error {
 	store, err := l.Objects.Store(l.Root)
 	if err != nil {
 		return err
@@ -50,15 +60,12 @@ func (l *Log) DropHistory(ctx context.Context, s *State, hidden []contract.Path,
 		}
 		return 0
 	}
-	slices.SortFunc(listing.Files, func(a, b VersionedFile) int {
+	slices.SortFunc(files, func(a, b VersionedFile) int {
 		return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(rank(a), rank(b)))
 	})
-	for _, f := range listing.Files {
-		if f.Version >= s.Version {
-			break
-		}
+	for _, f := range files {
 		if err := store.Delete(ctx, f.At); err != nil {
-			return l.wrap(err)
+			return err
 		}
 	}
 	return nil

@@ -51,7 +51,8 @@ func (l *Log) Commit(ctx context.Context, s *State, info Info, actions []Action,
 	if err := l.checkStillAnchored(ctx, s); err != nil {
 		return l.wrap(err)
 	}
-	l.advance(s, actions)
+	l.advance(s, Commit{Actions: actions, anchor: l.anchorOfCommit(s.Version+1, text)})
+	s.anchor = s.latest
 	return nil
 }
 
@@ -76,20 +77,4 @@ func (l *Log) settle(ctx context.Context, version int64, txnID string, failure e
 		return failure
 	}
 	return fmt.Errorf("%w; look for it in the table's history: %w", ErrUnknownOutcome, failure)
-}
-
-// checkStillAnchored guards against a version that was free only because the log
-// had just been cleaned. Cleaning goes from the oldest file on.
-func (l *Log) checkStillAnchored(ctx context.Context, s *State) error {
-	if !s.Exists() {
-		return nil
-	}
-	ctx, cancel := afterCommit(ctx)
-	defer cancel()
-	anchored, err := l.exists(ctx, s.anchor)
-	if err == nil && !anchored {
-		return ports.Errorf(ports.ErrChanged, "%w, since its log was cleaned meanwhile; look for its rows",
-			ErrUnknownOutcome)
-	}
-	return nil // the commit was made, and a cleaning at that very moment is too unlikely to fail it for
 }

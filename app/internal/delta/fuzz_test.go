@@ -41,7 +41,7 @@ func FuzzCommit(f *testing.F) {
 		actions, err := parseCommit(strings.NewReader(text), maxActions)
 		s := newState()
 		if err == nil {
-			l.advance(s, actions)
+			l.advance(s, Commit{Actions: actions})
 			err = l.check(s)
 		}
 		if err != nil {

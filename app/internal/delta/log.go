@@ -216,15 +216,16 @@ func (l *Log) replay(ctx context.Context, s *State, version int64) error {
 		if err != nil {
 			return err
 		}
-		l.advance(s, commit.Actions)
+		l.advance(s, commit)
 	}
 	return nil
 }
 
-func (l *Log) advance(s *State, actions []Action) {
-	l.apply(s, actions)
+func (l *Log) advance(s *State, commit Commit) {
+	l.apply(s, commit.Actions)
 	s.Version++
-	s.anchor = l.commitAt(s.Version)
+	s.latest = commit.anchor
+	s.anchor = cmp.Or(s.anchor, s.latest)
 }
 
 // A Commit is one version's changes.
@@ -233,6 +234,8 @@ type Commit struct {
 	Actions []Action
 	// Time is the one in its Info, or else its file's.
 	Time time.Time
+
+	anchor anchor
 }
 
 // commits yields those from first to last, in steps of 1 or -1.
@@ -252,9 +255,9 @@ func (l *Log) commits(ctx context.Context, first, last, step int64) iter.Seq2[Co
 			return nil, err
 		}
 		if o.Size > smallCommitBytes {
-			return func() (Commit, error) { return commitIn(ctx, o, version) }, nil
+			return func() (Commit, error) { return l.commitIn(ctx, o, version) }, nil
 		}
-		commit, err := commitIn(ctx, o, version)
+		commit, err := l.commitIn(ctx, o, version)
 		return func() (Commit, error) { return commit, nil }, err
 	}
 	return func(yield func(Commit, error) bool) {
@@ -286,7 +289,7 @@ func (l *Log) readCommit(ctx context.Context, version int64) (Commit, error) {
 	if err != nil {
 		return Commit{}, err
 	}
-	return commitIn(ctx, o, version)
+	return l.commitIn(ctx, o, version)
 }
 
 func (l *Log) openCommit(ctx context.Context, version int64) (*objects.Object, error) {
@@ -297,7 +300,7 @@ func (l *Log) openCommit(ctx context.Context, version int64) (*objects.Object, e
 	return o, err
 }
 
-func commitIn(ctx context.Context, o *objects.Object, version int64) (Commit, error) {
+func (l *Log) commitIn(ctx context.Context, o *objects.Object, version int64) (Commit, error) {
 	if o.Size > maxCommitBytes {
 		return Commit{}, unsupported("version %d is larger than the limit of %d MiB", version, maxCommitBytes>>20)
 	}
@@ -305,7 +308,7 @@ func commitIn(ctx context.Context, o *objects.Object, version int64) (Commit, er
 	if err != nil {
 		return Commit{}, fmt.Errorf("version %d: %w", version, err)
 	}
-	commit := Commit{Version: version, Actions: actions, Time: o.Modified}
+	commit := Commit{Version: version, Actions: actions, Time: o.Modified, anchor: l.anchorOfCommit(version, o.Tail)}
 	if at := InfoOf(actions).Timestamp; at > 0 {
 		commit.Time = time.UnixMilli(at)
 	}
@@ -321,13 +324,14 @@ func (l *Log) Refresh(ctx context.Context, s *State) error {
 		} else if err != nil {
 			return l.wrap(err)
 		}
-		l.advance(s, commit.Actions)
+		l.advance(s, commit)
 	}
-	anchored, err := l.exists(ctx, s.anchor)
+	anchored, err := l.holds(ctx, s.anchor)
 	if err != nil {
 		return err
 	}
 	if anchored {
+		s.anchor = s.latest
 		return l.wrap(l.check(s))
 	}
 	loaded, err := l.Load(ctx, Options{})
@@ -335,19 +339,4 @@ func (l *Log) Refresh(ctx context.Context, s *State) error {
 		*s = *loaded
 	}
 	return err
-}
-
-func (l *Log) exists(ctx context.Context, at ports.Location) (bool, error) {
-	if at == (ports.Location{}) {
-		return false, nil
-	}
-	store, err := l.Objects.Store(at)
-	if err != nil {
-		return false, err
-	}
-	_, _, err = store.ReadTail(ctx, at, 1)
-	if errors.Is(err, ports.ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
 }

@@ -29,8 +29,8 @@ type State struct {
 	Domains    map[string]string
 
 	txns map[string]*Txn
-	// anchor is the log file that Version was read from. While it is there, no later one has been cleaned away.
-	anchor ports.Location
+	// latest is the log file that Version was read from. It may be a stray, unless anchor has been found there since.
+	anchor, latest anchor
 }
 
 func newState() *State {

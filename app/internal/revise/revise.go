@@ -135,6 +135,9 @@ func Run(ctx context.Context, root ports.Location, datasets []*lake.Dataset, opt
 		}
 	}
 	r.discardDead(ctx, uploads)
+	if ctx.Err() == nil { // a writer may have begun one meanwhile, and been killed
+		r.discardDead(ctx, r.watchUploads(ctx, root, datasets))
+	}
 	return &r.result, context.Cause(ctx)
 }
 

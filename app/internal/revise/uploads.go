@@ -14,7 +14,7 @@ import (
 // stillness is how long an unfinished upload must not have grown, to be taken for a killed writer's.
 const stillness = 2 * time.Second
 
-// uploads are those that were unfinished when the run began. A killed writer's hold rows,
+// uploads are those that were unfinished at some moment. A killed writer's hold rows,
 // and cannot be searched, so they are discarded. If its writer is only slow, that write fails whole.
 type uploads struct {
 	since time.Time

@@ -88,7 +88,8 @@ func (t *Table) LogOutlivesFiles(ctx context.Context, isStored func(name string)
 	return found, err
 }
 
-// searchHistory also counts a purge that was cut short as a find. Otherwise it returns the oldest commit's version.
+// searchHistory also counts as a find anything older than a purge, which was cut short or which a slow writer
+// outlasted. Otherwise it returns the oldest commit's version.
 func (t *Table) searchHistory(
 	ctx context.Context, isWanted func(delta.Action) bool,
 ) (found bool, oldest int64, err error) {
@@ -104,5 +105,12 @@ func (t *Table) searchHistory(
 		isPurged = delta.InfoOf(commit.Actions).Operation == purgeOperation
 		oldest = commit.Version
 	}
-	return false, oldest, nil
+	if !isPurged {
+		return false, oldest, nil
+	}
+	listing, err := t.Log.List(ctx)
+	if err != nil {
+		return false, 0, err
+	}
+	return len(listing.Before(oldest)) > 0, oldest, nil
 }
