@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/ports"
 )
 
 var ofAnn = app.EraseOptions{Where: annsFilter}
@@ -396,5 +397,19 @@ func TestAnErasureRemovesAStrayCommit(t *testing.T) {
 		t.Fatalf("at first she is in %q", s.holders())
 	}
 	s.erases(ofAnn, 0)
+	s.hasForgottenAnn()
+}
+
+func TestAnErasureDiscardsAnUploadThatBeganMeanwhile(t *testing.T) {
+	s := newErasureSite(t, "delta")
+	s.deliver("a.csv", "1,x,ANN", "2,x,bob@example.org")
+	s.succeeds()
+	beginUpload := func() {
+		at := must(ports.ParseLocation(s.path("out/k=x/late.parquet"), ""))
+		upload := must(s.Create(t.Context(), at, ports.CreateOptions{}))
+		t.Cleanup(func() { s.ok(upload.Abort()) })
+		must(upload.Write([]byte(ann)))
+	}
+	s.before(storeCall.makesVersion, beginUpload).erases(ofAnn, 1)
 	s.hasForgottenAnn()
 }

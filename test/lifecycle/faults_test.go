@@ -4,8 +4,10 @@ import (
 	"context"
 	"iter"
 	"math/rand/v2"
+	"path"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/holonomy-go/holonomy/adapters/storage/file"
 	"github.com/holonomy-go/holonomy/ports"
@@ -81,6 +83,14 @@ func (f *fault) around(isChange bool, call func() error) error {
 type faultyStore struct {
 	disk   *file.Store
 	around func(isChange bool, call func() error) error
+	trace  *trace
+}
+
+// A trace is what a store has seen its process do.
+type trace struct {
+	discarded atomic.Bool
+	// lastListing is when it last began to list the whole table.
+	lastListing atomic.Pointer[time.Time]
 }
 
 func (s faultyStore) Create(ctx context.Context, at ports.Location, opts ports.CreateOptions) (ports.Upload, error) {
@@ -116,7 +126,12 @@ func (s faultyStore) ReadRange(ctx context.Context, at ports.Location, version s
 }
 
 func (s faultyStore) List(ctx context.Context, dir ports.Location) iter.Seq2[ports.Object, error] {
-	return faultyListing(s, s.disk.List(ctx, dir))
+	return faultyListing(s, func(yield func(ports.Object, error) bool) {
+		if path.Base(dir.Path) == tableName {
+			s.trace.lastListing.Store(new(time.Now()))
+		}
+		s.disk.List(ctx, dir)(yield)
+	})
 }
 
 func (s faultyStore) ListUnfinished(ctx context.Context, dir ports.Location) iter.Seq2[ports.Unfinished, error] {
@@ -142,6 +157,7 @@ func (s faultyStore) Delete(ctx context.Context, at ports.Location) error {
 }
 
 func (s faultyStore) Discard(ctx context.Context, upload ports.Unfinished) error {
+	s.trace.discarded.Store(true)
 	return s.around(true, func() error { return s.disk.Discard(ctx, upload) })
 }
 

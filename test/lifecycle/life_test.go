@@ -9,13 +9,16 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -53,7 +56,7 @@ type life struct {
 	random  *rand.Rand
 	readers *readers
 	counts  *counts
-	born    time.Time
+	ticks   atomic.Int64
 	diary   []string
 
 	step, steps int
@@ -71,6 +74,8 @@ type life struct {
 	// versions are the last few. Those before oldestKept may be gone.
 	versions           map[int64]state
 	newest, oldestKept int64
+	// hasStrays is for those whose erasure was outlasted, and has not yet been run again.
+	hasStrays map[person]bool
 	// searched has the people in each file, by its content.
 	searched map[string][]person
 }
@@ -78,7 +83,7 @@ type life struct {
 func newLife(t *testing.T, seed uint64, counts *counts) *life {
 	l := &life{
 		site: newSite(t), model: model{erasures: map[person]erasure{}}, random: rand.New(rand.NewPCG(seed, 0)),
-		counts: counts, born: time.Now(), steps: *steps, versions: map[int64]state{},
+		counts: counts, steps: *steps, versions: map[int64]state{}, hasStrays: map[person]bool{},
 	}
 	if l.steps == 0 && *duration > 0 {
 		l.steps = 300
@@ -143,9 +148,24 @@ func (l *life) takeAlone(op operation) { l.takeStep(&attempt{operation: op, faul
 type attempt struct {
 	operation
 	span
+	trace
 	fault  *fault
 	rivals []*attempt
 	err    error
+}
+
+// wasOutlasted reports whether a rival met a fault, and was still running when the attempt last listed the table.
+// Such a rival may have stored a file since then, and been unable to delete it.
+func (a *attempt) wasOutlasted() bool {
+	return slices.ContainsFunc(a.rivals, func(rival *attempt) bool {
+		return (rival.fault.hasHarmed() || rival.hasLostUpload()) && rival.end.After(*a.lastListing.Load())
+	})
+}
+
+// hasLostUpload reports whether a rival erasure or encryption took its upload for a dead writer's.
+func (a *attempt) hasLostUpload() bool {
+	hasDiscarded := func(rival *attempt) bool { return rival.discarded.Load() }
+	return errors.Is(a.err, fs.ErrNotExist) && slices.ContainsFunc(a.rivals, hasDiscarded)
 }
 
 func (l *life) takeStep(attempts ...*attempt) {
@@ -168,7 +188,7 @@ func (l *life) runTogether(attempts []*attempt) {
 			stop()
 			moving.Wait()
 		}
-		engine := l.newEngine(faultyStore{file.New(), a.fault.around}, l.fastClock)
+		engine := l.newEngine(faultyStore{file.New(), a.fault.around, &a.trace}, l.fastClock)
 		all.Go(func() {
 			defer stop()
 			defer cancel()
@@ -183,8 +203,10 @@ func (l *life) runTogether(attempts []*attempt) {
 	all.Wait()
 }
 
-// fastClock spares erase and encrypt their wait for dead uploads. Soon it also has vacuum take slow writers for dead.
-func (l *life) fastClock() time.Time { return l.born.Add(10_000 * time.Since(l.born)) }
+// fastClock spares erase and encrypt their wait for dead uploads. In time, vacuum takes slow writers for dead too.
+func (l *life) fastClock() time.Time {
+	return time.Now().Add(time.Duration(l.ticks.Add(1)) * time.Minute)
+}
 
 func (l *life) check(attempts []*attempt, reads []read, step span) {
 	for _, a := range attempts {
@@ -230,6 +252,8 @@ func (l *life) checkOutcome(a *attempt) {
 		l.counts.add("operation refused", 1)
 	case len(a.rivals) > 0 && isOvertaken(a.err):
 		l.counts.add("operation overtaken by a rival", 1)
+	case a.hasLostUpload():
+		l.counts.add("operation lost its upload to a rival", 1)
 	default:
 		l.Fatalf("%s failed for no documented reason: %v", a.name, a.err)
 	}

@@ -39,9 +39,9 @@ var successes = []string{
 }
 
 func (l *life) randomOperation() operation {
-	choices := []func() operation{
-		l.load, l.load, l.load, l.load, l.reload, l.compact, l.compact, l.restore, l.restore, l.vacuum,
-		l.erase, l.erase, l.replaceKey, l.protectColumn,
+	choices := []func() operation{l.load, l.load, l.load, l.reload, l.compact, l.restore, l.restore}
+	if l.step%5 > 1 { // in the other steps a history grows, so that there is something to restore
+		choices = append(choices, l.vacuum, l.vacuum, l.erase, l.erase, l.erase, l.replaceKey, l.protectColumn)
 	}
 	return pick(l.random, choices)()
 }
@@ -122,7 +122,9 @@ func (l *life) isRefusalOfPlaintext(err error) bool {
 
 // restore also tries versions from before an erasure or a vacuum.
 func (l *life) restore() operation {
-	version := pick(l.random, slices.Sorted(maps.Keys(l.versions)))
+	known := slices.Sorted(maps.Keys(l.versions))
+	back := pick(l.random, []int{1, 1, 1, 2, 3, versionsRemembered})
+	version := known[max(0, len(known)-1-back)]
 	old := l.versions[version]
 	run := func(ctx context.Context, e *app.Engine) error {
 		done, err := e.RestoreTable(ctx, l.table, version, app.TableOptions{})
@@ -175,7 +177,7 @@ func (l *life) erasureOf(p person) operation {
 		l.erasures[p] = e
 	}
 	op := operation{name: "erase " + p.name(), run: run, record: record, endsHistory: true, isRerun: true}
-	op.check = func(a *attempt) { l.checkFiles(a, func() []string { return l.filesWith(p) }) }
+	op.check = func(a *attempt) { l.hasStrays[p] = l.checkLeft(a, l.filesWith(p)) }
 	return op
 }
 
@@ -210,9 +212,10 @@ func (l *life) encrypt(success string) operation {
 		return withFailedFiles(err, report)
 	}
 	check := func(a *attempt) {
-		l.checkFiles(a, l.unprotectedFiles)
 		l.encryptedNotes = l.sensitiveNotes
-		l.oldKeys = nil
+		if !l.checkLeft(a, l.unprotectedFiles()) {
+			l.oldKeys = nil
+		}
 	}
 	return operation{name: "encrypt", run: run, check: check, endsHistory: true, isRerun: true}
 }

@@ -51,7 +51,7 @@ type readers struct {
 
 func startGateway(s *site) *readers {
 	r := &readers{tokens: map[string]string{"admin": s.token("admin"), "analyst": s.token("analyst")}}
-	engine := s.lastingEngine(faultyStore{file.New(), func(_ bool, call func() error) error {
+	engine := s.lastingEngine(faultyStore{disk: file.New(), trace: &trace{}, around: func(_ bool, call func() error) error {
 		if r.hasFaults.Load() && rand.IntN(500) == 0 {
 			return errInjected
 		}

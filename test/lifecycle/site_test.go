@@ -22,6 +22,8 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
+const tableName = "people"
+
 const policyText = `{"version": "1.0", "principals": {
 	"admin": {"tag_masks": {"*": "PLAINTEXT"}},
 	"analyst": {"tag_masks": {"*": "PLAINTEXT"}, "column_masks": {"email": "EMAIL_DOMAIN"},
@@ -41,7 +43,7 @@ type site struct {
 func newSite(t *testing.T) *site {
 	s := &site{T: t, dir: t.TempDir(), issuer: oidctest.New()}
 	t.Cleanup(s.issuer.Close)
-	s.table = filepath.Join(s.dir, "lake", "people")
+	s.table = filepath.Join(s.dir, "lake", tableName)
 	s.quarantine = filepath.Join(s.dir, "lake", "bad")
 	s.config = app.Config{
 		KMS: local.New(filepath.Join(s.dir, "keys"), nil), KeyID: "key-0", HashSecret: []byte("0123456789abcdef"),

@@ -69,18 +69,26 @@ func (l *life) checkVersion(version int64, possible []state) {
 	l.counts.add("read at a version", 1)
 }
 
-// checkFiles wants no file to be left that an erasure or an encryption should have changed.
-func (l *life) checkFiles(a *attempt, find func() []string) {
-	if left := find(); len(left) > 0 {
-		l.Fatalf("%s succeeded, and left %q", a.name, left)
+// checkLeft takes the files that an erasure or an encryption should have changed. None may be left, but for
+// the strays of a rival that outlasted it and then failed. No read may show those, and a rerun must remove them.
+func (l *life) checkLeft(a *attempt, files []string) (hasStrays bool) {
+	if len(files) == 0 {
+		return false
 	}
+	if !a.wasOutlasted() {
+		l.Fatalf("%s succeeded, and left %q", a.name, files)
+	}
+	l.note("%s was outlasted, and left %q", a.name, files)
+	l.counts.add("rerun for the strays of a failed rival", 1)
+	l.reruns = append(l.reruns, a.operation)
+	return true
 }
 
 // checkNobodyHasReturned is for all who have ever been erased.
 func (l *life) checkNobodyHasReturned() {
 	for name, people := range l.peopleByFile() {
 		for _, p := range people {
-			if l.isErased(p, now()) {
+			if l.isErased(p, now()) && !l.hasStrays[p] {
 				l.Fatalf("%s is erased, and is in %s", p.name(), name)
 			}
 		}
