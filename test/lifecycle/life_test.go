@@ -64,7 +64,7 @@ type life struct {
 
 	landed     state
 	lastID     int
-	lastErased person
+	lastPerson person
 
 	// oldKeys are replaced, but files may still have them.
 	oldKeys                        []string

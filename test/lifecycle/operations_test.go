@@ -48,13 +48,14 @@ func (l *life) randomOperation() operation {
 
 // deliver changes one source. Its rows may be those of people who have been erased.
 func (l *life) deliver(source int) {
+	l.lastPerson += 2
 	e := &edition{}
 	for i := range 3 + l.random.IntN(5) {
 		l.lastID++
 		r := row{id: l.lastID, country: "DE", person: nobody}
 		if i > 0 {
 			r.country = pick(l.random, []string{"DE", "FR"})
-			r.person = max(1, l.lastErased+person(l.random.IntN(6)-1))
+			r.person = max(1, l.lastPerson-person(l.random.IntN(6)))
 			r.isBad = l.random.IntN(4) == 0
 		}
 		e.rows = append(e.rows, r)
@@ -151,9 +152,15 @@ func (l *life) vacuum() operation {
 	return operation{name: "vacuum", run: run, endsHistory: true}
 }
 
+// erase takes someone who is in the table, or is about to be.
 func (l *life) erase() operation {
-	l.lastErased++
-	return l.erasureOf(l.lastErased)
+	rows := slices.DeleteFunc(append(l.settled.rows(), l.landed.rows()...), func(r row) bool {
+		return r.person == nobody || l.mayBeErased(r.person, now())
+	})
+	if len(rows) == 0 {
+		return l.load()
+	}
+	return l.erasureOf(pick(l.random, rows).person)
 }
 
 func (l *life) erasureOf(p person) operation {
@@ -167,7 +174,7 @@ func (l *life) erasureOf(p person) operation {
 	}
 	record := func(a *attempt) {
 		e, hasBegun := l.erasures[p]
-		if !hasBegun {
+		if !hasBegun || a.start.Before(e.start) {
 			e.start = a.start
 		}
 		if !e.isDone {
