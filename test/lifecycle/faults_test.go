@@ -38,7 +38,7 @@ type fault struct {
 	stalledCalls sync.RWMutex
 }
 
-// randomFault returns one that never comes for about a third of the processes.
+// randomFault returns one that never comes for some processes.
 func randomFault(random *rand.Rand) *fault {
 	f := &fault{kind: pick(random, faultKinds)}
 	f.onlyChanges = f.kind == lostAnswer || random.IntN(3) > 0
@@ -113,7 +113,9 @@ func (s faultyStore) upload(create func() (ports.Upload, error)) (ports.Upload, 
 	return u, nil
 }
 
-func (s faultyStore) ReadTail(ctx context.Context, at ports.Location, n int64) (o ports.Object, tail []byte, err error) {
+func (s faultyStore) ReadTail(
+	ctx context.Context, at ports.Location, n int64,
+) (o ports.Object, tail []byte, err error) {
 	err = s.around(false, func() (err error) {
 		o, tail, err = s.disk.ReadTail(ctx, at, n)
 		return err

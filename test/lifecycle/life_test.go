@@ -1,8 +1,8 @@
 // Package lifecycle holds the whole life of a Delta table to a simple model, under rivals, kills and faults.
 //
 // In each step a few processes run at once, each with an Engine and a fault of its own, while readers go through
-// a gateway. Then every read, every new version and every stored file is checked. The seed chooses the rows, the
-// operations and the faults, but not how rivals interleave, so a failure prints the steps that led to it.
+// a gateway. Then every read, every new version and every stored file is checked. The seed makes the choices, but
+// does not fix how rivals interleave. So a run cannot be repeated exactly, and a failure prints its last steps.
 //
 //	go test ./test/lifecycle -v -timeout 0 -seed 7 -duration 15m
 package lifecycle

@@ -41,7 +41,7 @@ func masked(r row) string {
 	return strings.Replace(whole(r), r.person.email(), "***@example.org", 1)
 }
 
-// readers go through a gateway on loopback, whose store fails now and then.
+// readers go through a gateway on loopback, whose store is slow or fails now and then.
 type readers struct {
 	address   gatewayclient.Address
 	tokens    map[string]string
@@ -52,6 +52,9 @@ type readers struct {
 func startGateway(s *site) *readers {
 	r := &readers{tokens: map[string]string{"admin": s.token("admin"), "analyst": s.token("analyst")}}
 	engine := s.lastingEngine(faultyStore{disk: file.New(), trace: &trace{}, around: func(_ bool, call func() error) error {
+		if rand.IntN(200) == 0 { // so that whole operations fit inside a read
+			time.Sleep(rand.N(100 * time.Millisecond))
+		}
 		if r.hasFaults.Load() && rand.IntN(500) == 0 {
 			return errInjected
 		}
