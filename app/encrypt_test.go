@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -475,13 +476,23 @@ func TestEncryptDiscardsWhatAKilledWriterLeft(t *testing.T) {
 			return upload
 		}
 		dead, alive := start("t/dead", "MARKER"), start("t/_alive", "harmless")
+		killedMeanwhile := start("t/dying", "MARKER")
 		opts := underContract(taggedClients)
 		opts.Progress = func(done, _ int) {
 			if done == 1 {
-				must(alive.Write(make([]byte, 1<<21)))
+				must(killedMeanwhile.Write(make([]byte, 1<<21)))
 			}
 		}
+		written := make(chan struct{})
+		go func() {
+			defer close(written)
+			for range 4 {
+				time.Sleep(1500 * time.Millisecond)
+				must(alive.Write(make([]byte, 1<<21)))
+			}
+		}()
 		e.encrypts("t", opts)
+		<-written
 		if e.exposed() != nil || dead.Commit() == nil || !e.warned("discarded") {
 			t.Errorf("there is an address in %q, and the warnings are %q", e.exposed(), e.warnings.String())
 		}

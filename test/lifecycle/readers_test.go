@@ -51,7 +51,7 @@ type readers struct {
 
 func startGateway(s *site) *readers {
 	r := &readers{tokens: map[string]string{"admin": s.token("admin"), "analyst": s.token("analyst")}}
-	engine := s.lastingEngine(faultyStore{disk: file.New(), trace: &trace{}, around: func(_ bool, call func() error) error {
+	around := func(_ bool, call func() error) error {
 		if rand.IntN(200) == 0 { // so that whole operations fit inside a read
 			time.Sleep(rand.N(100 * time.Millisecond))
 		}
@@ -59,7 +59,8 @@ func startGateway(s *site) *readers {
 			return errInjected
 		}
 		return call()
-	}})
+	}
+	engine := s.lastingEngine(faultyStore{file.New(), around, &trace{}})
 	opts := gateway.Options{
 		Steps: remote.StepsOf(engine), Address: "127.0.0.1:0", Logger: slog.New(slog.NewTextHandler(&r.causes, nil)),
 		Serve: config.Serve{

@@ -199,7 +199,8 @@ func TestACheckpointKeepsAllThatAWriterNeeds(t *testing.T) {
 	l.deleteCommits(0, 1)
 	delete(want.Tombstones, "expired")
 	got := l.load()
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(State{}), cmpopts.IgnoreFields(State{}, "anchor", "latest")); diff != "" {
+	anchors := cmpopts.IgnoreFields(State{}, "anchor", "latest")
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(State{}), anchors); diff != "" {
 		t.Error(diff)
 	}
 	if len(got.Domains) != 1 || len(got.Tombstones) != 1 || len(got.txns) != 1 {
