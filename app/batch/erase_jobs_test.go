@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/holonomy-go/holonomy/app"
+	"github.com/holonomy-go/holonomy/ports"
 )
 
 var ofAnn = app.EraseOptions{Where: annsFilter}
@@ -379,4 +381,35 @@ func TestLoadsAndErasuresAgreeWithAModel(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A writer that outlasts an erasure can put a commit back into the log, and be killed before it takes that out.
+func TestAnErasureRemovesAStrayCommit(t *testing.T) {
+	s := newErasureSite(t, "delta")
+	s.setColumns(`{"name": "email", "type": "string"}`)
+	s.deliver("a.csv", "1,x,ANN", "2,x,bob@example.org")
+	s.succeeds()
+	const commit = "out/_delta_log/00000000000000000001.json"
+	stray := s.stored()[commit]
+	s.erases(ofAnn, 1)
+	s.ok(os.WriteFile(s.path(commit), []byte(stray), 0o600))
+	if !slices.Equal(s.holders(), []string{commit}) {
+		t.Fatalf("at first she is in %q", s.holders())
+	}
+	s.erases(ofAnn, 0)
+	s.hasForgottenAnn()
+}
+
+func TestAnErasureDiscardsAnUploadThatBeganMeanwhile(t *testing.T) {
+	s := newErasureSite(t, "delta")
+	s.deliver("a.csv", "1,x,ANN", "2,x,bob@example.org")
+	s.succeeds()
+	beginUpload := func() {
+		at := must(ports.ParseLocation(s.path("out/k=x/late.parquet"), ""))
+		upload := must(s.Create(t.Context(), at, ports.CreateOptions{}))
+		t.Cleanup(func() { s.ok(upload.Abort()) })
+		must(upload.Write([]byte(ann)))
+	}
+	s.before(storeCall.makesVersion, beginUpload).erases(ofAnn, 1)
+	s.hasForgottenAnn()
 }
