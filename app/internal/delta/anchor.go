@@ -39,6 +39,16 @@ func (l *Log) holds(ctx context.Context, a anchor) (bool, error) {
 	return err == nil && (a.end == "" || a.end == string(end)), err
 }
 
+// moveAnchor moves the anchor of s to its latest file, if the anchor still holds. A cleaning of
+// only the older files then does not put the next commit in doubt.
+func (l *Log) moveAnchor(ctx context.Context, s *State) (isAnchored bool, err error) {
+	isAnchored, err = l.holds(ctx, s.anchor)
+	if isAnchored {
+		s.anchor = s.latest
+	}
+	return isAnchored, err
+}
+
 // checkStillAnchored follows a commit after s, whose version may have been free only because the log was cleaned.
 func (l *Log) checkStillAnchored(ctx context.Context, s *State) error {
 	ctx, cancel := afterCommit(ctx)
@@ -62,7 +72,8 @@ func (l *Log) wasCleanedPast(ctx context.Context, s *State) (bool, error) {
 		return false, err
 	}
 	_, hasSecond := listing.Commits[1]
-	return !hasSecond && listing.hasCheckpointAfter(0), nil
+	beginsAtSecond := slices.ContainsFunc(listing.checkpoints, func(c checkpoint) bool { return c.version == 1 })
+	return beginsAtSecond || (!hasSecond && listing.hasCheckpointAfter(0)), nil
 }
 
 // removeIfStray follows the writing of a checkpoint of s.

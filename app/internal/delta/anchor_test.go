@@ -40,6 +40,31 @@ func TestACommitIntoACleanedLogIsTakenBack(t *testing.T) {
 	}
 }
 
+func TestACreationJustBeforeTheLogsBeginningIsTakenBack(t *testing.T) {
+	l := newLog(t)
+	slow := l.load()
+	l.put(fileOf(0, "json"), creation)
+	l.cleanAt(1)
+	err := l.Commit(t.Context(), slow, Info{}, actionsIn(creation+add("a")), true)
+	expectError(t, err, ErrUnknownOutcome, "cleaned")
+	l.expectNothingBefore(1)
+}
+
+func TestACleaningUpToAWritersOwnVersionDoesNotFailItsCommit(t *testing.T) {
+	l := newLog(t, creation, add("a"))
+	s := l.load()
+	l.cleanAt(5)
+	l.put(fileOf(6, "json"), add("b"))
+	if err := l.Refresh(t.Context(), s); err != nil { // which loads the checkpoint of version 5
+		t.Fatal(err)
+	}
+	l.cleanAt(6)
+	if err := l.Commit(t.Context(), s, Info{}, actionsIn(add("c")), true); err != nil {
+		t.Error(err)
+	}
+	l.expect(nil, "7: a b c rival")
+}
+
 func TestACheckpointOfACleanedVersionIsTakenBack(t *testing.T) {
 	l := newLog(t, creation, add("a"))
 	slow := l.load()

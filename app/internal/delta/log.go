@@ -326,17 +326,18 @@ func (l *Log) Refresh(ctx context.Context, s *State) error {
 		}
 		l.advance(s, commit)
 	}
-	anchored, err := l.holds(ctx, s.anchor)
+	anchored, err := l.moveAnchor(ctx, s)
 	if err != nil {
 		return err
 	}
 	if anchored {
-		s.anchor = s.latest
 		return l.wrap(l.check(s))
 	}
 	loaded, err := l.Load(ctx, Options{})
-	if err == nil {
-		*s = *loaded
+	if err != nil {
+		return err
 	}
+	*s = *loaded
+	_, err = l.moveAnchor(ctx, s)
 	return err
 }
