@@ -234,8 +234,8 @@ func (l *life) record(a *attempt) {
 		l.counts.add("fault: "+met, 1)
 	}
 	l.note("step %d, from version %d: %s, with %s: %v", l.step, l.newest, a.name, met, a.err)
-	if a.operation.record != nil {
-		a.operation.record(a)
+	if a.record != nil {
+		a.record(a)
 	}
 	if a.err != nil && a.isRerun {
 		l.reruns = append(l.reruns, a.operation)
