@@ -242,6 +242,9 @@ func (d *dataset) layout(id, attempt string) (layout stage.Layout, err error) {
 	if d.quarantine != nil {
 		layout.Quarantine = &write.Place{At: d.quarantineStaging(id).Join(attempt + "-bad")}
 		layout.Quarantine.Store, err = d.engine.Store(*d.quarantine)
+		if d.quarantine.Scheme == "file" {
+			layout.Quarantine.Store = directoryMaker{layout.Quarantine.Store}
+		}
 	}
 	return layout, err
 }

@@ -143,6 +143,26 @@ func TestASlowRunSparesTheUploadsOfTheNextLoad(t *testing.T) {
 	})
 }
 
+func TestUnfinishedBadRowsAreInsideANewQuarantine(t *testing.T) {
+	inEachKind(t, func(s *site) {
+		s.land("a.csv", "1,x,1", "2,x,-1")
+		var unfinished atomic.Int64
+		s.intercepted(func(call storeCall, do func() error) error {
+			if call.method == "Commit" && strings.HasSuffix(call.at.Path, "-bad") {
+				for _, err := range s.ListUnfinished(s.Context(), must(ports.ParseLocation(s.path("bad")+"/", ""))) {
+					if err == nil {
+						unfinished.Add(1)
+					}
+				}
+			}
+			return do()
+		}).runs("loaded 1+1;")
+		if unfinished.Load() != 1 {
+			s.Errorf("the quarantine had %d unfinished files", unfinished.Load())
+		}
+	})
+}
+
 func TestWarningsOfEmptyAndCopiedSources(t *testing.T) {
 	inEachKind(t, func(s *site) {
 		s.job.Replace = true
