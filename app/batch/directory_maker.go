@@ -17,8 +17,6 @@ func (m directoryMaker) Create(ctx context.Context, at ports.Location, opts port
 	if err := objects.Put(ctx, m.ObjectStore, marker, nil, ports.CreateOptions{}); err != nil {
 		return nil, err
 	}
-	if err := m.Delete(ctx, marker); err != nil {
-		return nil, err
-	}
+	_ = m.Delete(ctx, marker) // else the next load that succeeds does it
 	return m.ObjectStore.Create(ctx, at, opts)
 }
