@@ -14,7 +14,6 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/scan"
 	"github.com/holonomy-go/holonomy/app/internal/snapshot"
-	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/app/internal/table"
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/drift"
@@ -32,8 +31,8 @@ func (g gatewaySteps) Append(ctx context.Context, r remote.Request, reserve func
 			return access.InRequest(ports.Errorf(ports.ErrDenied,
 				`principal %q may not write this dataset; the policy must give it "write": true`, grant.Principal()))
 		}
-		names := source.Names{Rename: r.Rename, Ignore: r.IgnoreColumns, Extra: r.ExtraColumns}
-		if err := names.Validate(); err != nil {
+		m := &Mapping{Rename: r.Rename, IgnoreColumns: r.IgnoreColumns, ExtraColumns: r.ExtraColumns, Cast: r.Cast}
+		if err := m.options().Names.Validate(); err != nil {
 			return access.InRequest(err)
 		}
 		plan, err := g.planAppend(op, at, r.Location)
@@ -42,7 +41,6 @@ func (g gatewaySteps) Append(ctx context.Context, r remote.Request, reserve func
 		}
 		a.mostBytes = plan.mostMemory()
 		a.shape = plan.shape
-		m := &Mapping{Rename: r.Rename, IgnoreColumns: r.IgnoreColumns, ExtraColumns: r.ExtraColumns, Cast: r.Cast}
 		return a.start(g.engine, op, plan, m, a.warn)
 	})
 	if err != nil {

@@ -171,15 +171,8 @@ func (u *unit) hasLateFiles(ctx context.Context, removal *record) (bool, error) 
 		return false, err
 	}
 	for _, f := range files {
-		if f.generation < 1 || f.generation >= removal.Generation {
-			continue
-		}
-		old, err := u.readRecord(ctx, u.id, f.generation)
-		if err != nil {
-			return false, err
-		}
-		if slices.ContainsFunc(old.Files, func(m move) bool { return m.Final == f.name }) {
-			return true, nil
+		if isLate, err := u.isOfEarlierLoad(ctx, f, removal); isLate || err != nil {
+			return isLate, err
 		}
 	}
 	return false, nil

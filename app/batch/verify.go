@@ -168,18 +168,30 @@ func (u *unit) removeStrayBadRows(ctx context.Context, r *record) error {
 		return err
 	}
 	for _, f := range files {
-		if f.isData || f.generation < 1 || f.generation >= r.Generation {
+		if f.isData {
 			continue
 		}
-		old, err := u.readRecord(ctx, u.id, f.generation)
+		isStray, err := u.isOfEarlierLoad(ctx, f, r)
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(old.Files, func(m move) bool { return m.Final == f.name }) {
+		if isStray {
 			if err := store.Delete(ctx, u.quarantine.Join(f.name)); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// isOfEarlierLoad reports whether a record of the source from before r names a file.
+func (u *unit) isOfEarlierLoad(ctx context.Context, f partFile, r *record) (bool, error) {
+	if f.generation < 1 || f.generation >= r.Generation {
+		return false, nil
+	}
+	old, err := u.readRecord(ctx, u.id, f.generation)
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(old.Files, func(m move) bool { return m.Final == f.name }), nil
 }

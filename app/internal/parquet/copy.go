@@ -129,7 +129,7 @@ func (c *copier) copyGroup(index int, drop []Range) error {
 		if err != nil {
 			return from.wrap(err)
 		}
-		ended, err := c.endChunk(to, from, &source.Columns[leaf], rebuilt)
+		ended, err := c.endChunk(to, from, rebuilt)
 		if err != nil {
 			return from.wrap(err)
 		}

@@ -14,10 +14,10 @@ var errUnusable = errors.New("it cannot be used")
 func (c *Chunk) HasFilter() bool { return c.meta.BloomFilterOffset > 0 }
 
 // endChunk gives a chunk whose pages are written the page index and the Bloom filter that its source has.
-func (c *copier) endChunk(to *chunkWriter, from *Chunk, entry *format.ColumnChunk, b *rebuilder) (endedChunk, error) {
+func (c *copier) endChunk(to *chunkWriter, from *Chunk, b *rebuilder) (endedChunk, error) {
 	ended := endedChunk{meta: new(to.meta)}
 	if b != nil {
-		if entry.OffsetIndexOffset > 0 && !b.splitsRow {
+		if from.entry.OffsetIndexOffset > 0 && !b.splitsRow {
 			for i := range c.placed {
 				c.placed[i].FirstRow = b.summary.firstRows[i]
 			}
@@ -29,7 +29,7 @@ func (c *copier) endChunk(to *chunkWriter, from *Chunk, entry *format.ColumnChun
 		return ended, nil
 	}
 	var err error
-	ended.index, err = c.copyIndex(to, from, entry)
+	ended.index, err = c.copyIndex(to, from)
 	if err != nil && !errors.Is(err, errUnusable) {
 		return ended, err
 	}
@@ -41,7 +41,8 @@ func (c *copier) endChunk(to *chunkWriter, from *Chunk, entry *format.ColumnChun
 }
 
 // copyIndex is for pages that have moved, and have not changed.
-func (c *copier) copyIndex(to *chunkWriter, from *Chunk, entry *format.ColumnChunk) (storedIndex, error) {
+func (c *copier) copyIndex(to *chunkWriter, from *Chunk) (storedIndex, error) {
+	entry := from.entry
 	var offsets format.OffsetIndex
 	err := c.readStructure(from, entry.OffsetIndexOffset, entry.OffsetIndexLength, moduleOffsetIndex, &offsets)
 	if err != nil {
