@@ -133,8 +133,55 @@ func TestEveryCallOfAnAppendCanFail(t *testing.T) {
 			if readErr != nil || !isWhole || (err == nil && result == nil) {
 				t.Fatalf("%s at call %d gave %v, and then a read %v and\n%s", how, n, err, readErr, after)
 			}
+			if after != before && errors.Is(err, ports.ErrUnavailable) {
+				t.Errorf("%s at call %d invites a retry, which would double the rows: %v", how, n, err)
+			}
 		}
 	}
+}
+
+// A silentStore commits an entry of the log, and answers nothing from then on.
+type silentStore struct {
+	ports.ObjectStore
+	w *world
+}
+
+func (s silentStore) Create(ctx context.Context, at ports.Location, opts ports.CreateOptions) (ports.Upload, error) {
+	upload, err := s.ObjectStore.Create(ctx, at, opts)
+	if strings.HasSuffix(at.Path, "1.json") {
+		return silentUpload{upload, s.w}, err
+	}
+	return upload, err
+}
+
+type silentUpload struct {
+	ports.Upload
+	w *world
+}
+
+func (u silentUpload) Commit() error {
+	silence := ports.Errorf(ports.ErrUnavailable, "no answer")
+	u.w.intercept(func(call string) error {
+		if strings.HasPrefix(call, "store.") {
+			return silence
+		}
+		return nil
+	})
+	return errors.Join(u.Upload.Commit(), silence)
+}
+
+func TestAnAppendOfUnknownOutcomeInvitesNoRetry(t *testing.T) {
+	w := newWorld(t)
+	w.usersTable()
+	w.store = silentStore{w.store, w}
+	w.reopen()
+	_, err := w.Write(t.Context(), batchOf(users, userRow(3)), w.path("t"), app.WriteOptions{Contract: users})
+	expectError(t, err, nil, "unknown", "table's history", "no answer")
+	if errors.Is(err, ports.ErrUnavailable) {
+		t.Errorf("%v is of a kind that may be tried again", err)
+	}
+	w.before.Store(nil)
+	w.expectRowsInAnyOrder(userRows + userRow(3))
 }
 
 func TestRivalAppends(t *testing.T) {

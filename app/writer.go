@@ -18,6 +18,7 @@ import (
 	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/app/internal/source"
 	"github.com/holonomy-go/holonomy/app/internal/suppress"
+	"github.com/holonomy-go/holonomy/app/internal/table"
 	"github.com/holonomy-go/holonomy/app/internal/write"
 	"github.com/holonomy-go/holonomy/internal/remote"
 	"github.com/holonomy-go/holonomy/ports"
@@ -96,6 +97,7 @@ func (w *Writer) mapAndAdd(batch arrow.RecordBatch) error {
 
 // Commit finishes the file and makes it visible. It returns a result along with an error if the file
 // is there, but its outcome could not be audited or an erasure suppressed values during the commit.
+// If an append to a table fails and its rows may be there all the same, the error has no kind.
 func (w *Writer) Commit() (*WriteResult, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -201,6 +203,10 @@ func (w *writing) run(file output, plan *writePlan) {
 		err = errors.Join(err, w.abortErr)
 	}
 	w.err = w.op.end(err)
+	mayBeAppended := plan.table != nil && (w.result != nil || table.MayCount(err))
+	if w.err != nil && mayBeAppended {
+		w.err = errors.New(w.err.Error()) // with a kind such as ErrUnavailable, a caller would append the rows again
+	}
 }
 
 // checkNotOvertaken follows the commit, during which an erasure may have searched the dataset and missed the rows.

@@ -204,8 +204,9 @@ def test_a_commit_with_no_answer_does_not_invite_a_blind_retry(site, monkeypatch
         return ask(call, command)
 
     monkeypatch.setattr(FlightCall, "ask", ask_a_dying_gateway)
-    with pytest.raises(holonomy.UnavailableError, match="may be there or not") as lost:
+    with pytest.raises(holonomy.HolonomyError, match="may be there or not") as lost:
         lake.write(CUSTOMERS, "customers")
+    assert not isinstance(lost.value, holonomy.UnavailableError)
     assert "try the call again" not in str(lost.value)
 
 

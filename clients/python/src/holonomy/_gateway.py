@@ -10,7 +10,7 @@ import pyarrow as pa
 from . import _token
 from ._address import Address
 from ._batches import ArrowStream
-from ._errors import InvalidArgumentError, UnavailableError
+from ._errors import HolonomyError, InvalidArgumentError, UnavailableError
 from ._flight import FlightCall, list_names, schema_of
 from ._grpc import Connection
 from ._mapping import ColumnMapping, ExtraColumns
@@ -140,8 +140,8 @@ class Gateway:
             raise
         try:
             result: dict[str, Any] = call.ask(b"commit")["result"]
-        except UnavailableError as error:
-            raise UnavailableError(
+        except UnavailableError as error:  # on which a caller would send the rows again
+            raise HolonomyError(
                 f"{self._address.url} did not confirm the commit, so the rows may be there or not; "
                 "read the dataset before you send them again"
             ) from error
