@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -76,6 +77,10 @@ func (t *trail) noteKeys(keyIDs ...string) {
 	for _, id := range keyIDs {
 		t.record.KeyIDs = appendNew(t.record.KeyIDs, id)
 	}
+}
+
+func (t *trail) noteReplacedKeys(newKeys map[string]string) {
+	t.record.ReplacedKeys = maps.Clone(newKeys)
 }
 
 func (t *trail) noteContract(name string) { t.record.Contract = name }

@@ -165,7 +165,7 @@ func (j *auditJoin) emit(record ports.AuditRecord, began time.Time) error {
 // roughSize is about what a record takes in memory.
 func roughSize(r ports.AuditRecord) int {
 	const fixed, perText = 600, 32
-	size := fixed + 4*perText*len(r.Masks)
+	size := fixed + 4*perText*(len(r.Masks)+len(r.ReplacedKeys))
 	texts := []string{r.Operation, r.Identity, r.Principal, r.Purpose, r.Target, r.Contract, r.Job, r.Source}
 	for _, text := range slices.Concat(texts, r.Columns, r.Encrypted, r.KeyIDs, r.Tested, r.Files) {
 		size += perText + len(text)

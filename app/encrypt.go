@@ -36,6 +36,7 @@ func (e *Engine) Encrypt(ctx context.Context, uri string, opts EncryptOptions) (
 			return err
 		}
 		defer task.Plan.Keys.Close()
+		op.audit.noteReplacedKeys(opts.ReplaceKeys)
 		finder := e.lakeFinder(op, op.warnOnce)
 		datasets, err := findToRewrite(op, finder, at, opts.RewriteOptions)
 		if err != nil {

@@ -59,6 +59,8 @@ type AuditRecord struct {
 	Columns   []string `json:"columns,omitempty"`
 	Encrypted []string `json:"encrypted,omitempty"`
 	KeyIDs    []string `json:"key_ids,omitempty"`
+	// ReplacedKeys has the master key that an encryption was asked to put in the place of each retired one.
+	ReplacedKeys map[string]string `json:"replaced_keys,omitempty"`
 	// Masks has the mask of each column that was not shown as it is.
 	Masks map[string]string `json:"masks,omitempty"`
 	// Tested are the Columns that a filter tested, and that the reader was not given.

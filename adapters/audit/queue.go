@@ -85,5 +85,6 @@ func clone(r ports.AuditRecord) ports.AuditRecord {
 		*list = slices.Clone(*list)
 	}
 	r.Masks = maps.Clone(r.Masks)
+	r.ReplacedKeys = maps.Clone(r.ReplacedKeys)
 	return r
 }

@@ -133,10 +133,25 @@ func auditRow(e app.AuditEntry, asked string) []string {
 		outcome = "unknown"
 		rows = ""
 	}
+	if e.Rows == 0 && e.FileCount > 0 { // it worked on whole files
+		rows = ""
+	}
 	return []string{
-		e.Time.UTC().Format(time.RFC3339), identity, clip(e.Action), clip(e.Target),
+		e.Time.UTC().Format(time.RFC3339), identity, clip(auditAction(e)), clip(e.Target),
 		clip(auditColumns(e, asked)), rows, clip(outcome), clip(e.Purpose),
 	}
+}
+
+// auditAction adds the keys that an encryption replaced.
+func auditAction(e app.AuditEntry) string {
+	var changes []string
+	for _, retired := range slices.Sorted(maps.Keys(e.ReplacedKeys)) {
+		changes = append(changes, retired+" to "+e.ReplacedKeys[retired])
+	}
+	if changes == nil {
+		return e.Action
+	}
+	return fmt.Sprintf("%s (key %s)", e.Action, strings.Join(changes, ", "))
 }
 
 // auditColumns says how a read gave the column that was asked about, or else lists the first few.
