@@ -81,6 +81,11 @@ func encodeErasure(uri string, opts app.EraseOptions) ([]byte, error) {
 	return secret.Bytes(), err
 }
 
+func decodeErasure(secret []byte) (e erasure, err error) {
+	err = gob.NewDecoder(bytes.NewReader(secret)).Decode(&e)
+	return e, err
+}
+
 func runErase(ctx workflow.Context, r eraseRun) (*app.RewriteReport, error) {
 	if err := startHolder(ctx, r.HolderID); err != nil {
 		return nil, err
@@ -96,8 +101,8 @@ func (a *activities) eraseShare(ctx context.Context, holderID string, s share) (
 				"the submitter, which alone knows what to erase, did not answer: %v; keep it running until the end",
 				err)
 		}
-		var e erasure
-		if err := gob.NewDecoder(bytes.NewReader(secret)).Decode(&e); err != nil {
+		e, err := decodeErasure(secret)
+		if err != nil {
 			return nil, fmt.Errorf("reading what to erase: %w", err)
 		}
 		asked := app.RewriteOptions{Purpose: e.Purpose, UserContext: e.UserContext, DryRun: e.DryRun}

@@ -83,6 +83,10 @@ func sealPage(secret, publicKey []byte, index int) (p secretPage, err error) {
 	return p, err
 }
 
+func (p secretPage) open(key hpke.PrivateKey, index int) ([]byte, error) {
+	return hpke.Open(key, kdf, aead, p.label(index), p.Sealed)
+}
+
 // A messenger is the part of a client that reaches a holder.
 type messenger interface {
 	SignalWorkflow(ctx context.Context, workflowID, runID, signal string, arg any) error
@@ -107,7 +111,7 @@ func fetchSecret(ctx context.Context, c messenger, holderID string) (secret []by
 		if err := answer.Get(&p); err != nil {
 			return nil, err
 		}
-		opened, err := hpke.Open(key, kdf, aead, p.label(index), p.Sealed)
+		opened, err := p.open(key, index)
 		if err != nil {
 			return nil, err
 		}
