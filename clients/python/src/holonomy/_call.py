@@ -4,12 +4,13 @@ import abc
 import json
 import struct
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import pyarrow as pa
 
 from ._errors import HolonomyError, from_note, log
 from ._protobuf import malformed
+from ._stream import SocketStream
 
 Request = Mapping[str, Any]
 
@@ -19,29 +20,10 @@ def request_text(request: Request) -> bytes:
     return json.dumps(given, ensure_ascii=False).encode()
 
 
-class ByteStream(Protocol):
-    """The bytes of one call. _grpc.Stream says what each method promises."""
-
-    ended: bool
-
-    @property
-    def usable(self) -> bool: ...
-
-    def write(self, *parts: bytes) -> None: ...
-
-    def end(self) -> None: ...
-
-    def read_into(self, view: memoryview) -> None: ...
-
-    def read(self, size: int) -> bytearray: ...
-
-    def close(self) -> None: ...
-
-
 class Call(abc.ABC):
     """A put or a get."""
 
-    def __init__(self, stream: ByteStream) -> None:
+    def __init__(self, stream: SocketStream) -> None:
         self.stream = stream
 
     @abc.abstractmethod

@@ -8,10 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from ._call import ByteStream, Call, Request, request_text
+from ._call import Call, Request, request_text
 from ._errors import InvalidArgumentError
 from ._grpc import Connection, Stream
 from ._protobuf import Fields, field, malformed, value_of
+from ._stream import SocketStream
 
 Connect = Callable[[], Connection]
 
@@ -28,11 +29,11 @@ def _descriptor(request: Request) -> bytes:
     return b"".join([_TYPE_IS_COMMAND, *field(_COMMAND, request_text(request))])
 
 
-def _send(stream: ByteStream, *parts: bytes) -> None:
+def _send(stream: SocketStream, *parts: bytes) -> None:
     stream.write(struct.pack(">BI", 0, sum(map(len, parts))), *parts)
 
 
-def _next_size(stream: ByteStream) -> int:
+def _next_size(stream: SocketStream) -> int:
     size: int
     is_compressed, size = struct.unpack(">BI", stream.read(5))
     if is_compressed:  # this client offers no compression

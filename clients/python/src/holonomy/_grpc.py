@@ -108,7 +108,6 @@ class Stream(SocketStream):
             self._flush()
 
     def write(self, *parts: bytes) -> None:
-        """Sends the parts, unless the server has ended the call. Reading then gives the reason."""
         with self._step():
             for part in parts:
                 self._send(memoryview(part))

@@ -24,6 +24,14 @@ class SocketStream(abc.ABC):
         return self._owner == os.getpid() and not self.ended and not self._within_step
 
     @abc.abstractmethod
+    def write(self, *parts: bytes) -> None:
+        """Sends the parts, unless the server has ended the call. Reading then gives the reason."""
+
+    @abc.abstractmethod
+    def end(self) -> None:
+        """Tells the server that nothing more will be sent."""
+
+    @abc.abstractmethod
     def read_into(self, view: memoryview) -> None:
         """Fills the view, or raises the reason why the call ended first."""
 
