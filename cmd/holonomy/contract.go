@@ -164,23 +164,11 @@ func (c *cli) exportCommand() *cobra.Command {
 }
 
 func (c *cli) loadToConvert(ctx context.Context, path, object string) (*contract.Contract, error) {
-	load := func() (*contract.Contract, error) { return loadObject(path, object) }
+	parse := func(data []byte) (*contract.Contract, error) { return contract.ParseObject(data, object) }
+	load := func() (*contract.Contract, error) { return disk.Load(path, parse) }
 	document, err := unlessInterrupted(ctx, load)
 	if warning := document.Warning(); warning != "" {
 		console.Say(c.stderr, "WARNING: %s", warning)
 	}
 	return document, err
-}
-
-// loadObject is [app.LoadContract] for one of the objects of a standard contract.
-func loadObject(path, object string) (*contract.Contract, error) {
-	data, err := disk.ReadDocument(path)
-	if err != nil {
-		return nil, err
-	}
-	document, err := contract.ParseObject(data, object)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return document, nil
 }

@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -11,8 +12,20 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-// ReadDocument reads a contract or a policy, from a pipe too.
-func ReadDocument(name string) ([]byte, error) {
+// Load reads and parses a contract or a policy, from a pipe too.
+func Load[T any](name string, parse func([]byte) (*T, error)) (*T, error) {
+	data, err := readDocument(name)
+	if err != nil {
+		return nil, err
+	}
+	document, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return document, nil
+}
+
+func readDocument(name string) ([]byte, error) {
 	f, err := os.Open(name)
 	if err != nil {
 		return nil, ports.Errorf(ports.ErrInvalid, "%w", err)

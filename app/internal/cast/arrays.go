@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/holonomy-go/holonomy/app/internal/columns"
 	"github.com/holonomy-go/holonomy/app/internal/schema"
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
@@ -112,7 +113,7 @@ func (p *plan) convertValues(mem memory.Allocator, arr arrow.Array, note report)
 		convert = converterOf(p.from.Type, p.to.Type)
 	}
 	width := widthOf(schema.Type(p.to))
-	values := zeroed(mem, arr.Len()*width)
+	values := columns.Zeroed(mem, arr.Len()*width)
 	dst := values.Bytes()
 	src := storedValues(arr)
 	hasNulls := arr.NullN() > 0
@@ -134,7 +135,7 @@ func copyIfAsLong(dst, src []byte) outcome {
 
 func (p *plan) convertToBytes(mem memory.Allocator, arr arrow.Array, note report) []*memory.Buffer {
 	src := storedValues(arr)
-	offsets := zeroed(mem, (arr.Len()+1)*arrow.Int32SizeBytes)
+	offsets := columns.Zeroed(mem, (arr.Len()+1)*arrow.Int32SizeBytes)
 	ends := arrow.GetData[int32](offsets.Bytes())[1:]
 	var content []byte
 	for i := range arr.Len() {
@@ -173,18 +174,11 @@ func storedValues(arr arrow.Array) func(i int) []byte {
 func widthOf(dt arrow.DataType) int { return dt.Layout().Buffers[1].ByteWidth }
 
 func validityOf(mem memory.Allocator, arr arrow.Array) *memory.Buffer {
-	valid := zeroed(mem, (arr.Len()+7)/8)
+	valid := columns.Zeroed(mem, (arr.Len()+7)/8)
 	if arr.NullN() == 0 {
 		memory.Set(valid.Bytes(), 0xff)
 	} else {
 		bitutil.CopyBitmap(arr.NullBitmapBytes(), arr.Data().Offset(), arr.Len(), valid.Bytes(), 0)
 	}
 	return valid
-}
-
-func zeroed(mem memory.Allocator, size int) *memory.Buffer {
-	b := memory.NewResizableBuffer(mem)
-	b.Resize(size)
-	clear(b.Bytes())
-	return b
 }

@@ -14,13 +14,8 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-const (
-	// maxPartBytes is the most that is cast at a time, since a dictionary can stand for far more than its own size.
-	maxPartBytes = 8 << 20
-	maxRowBytes  = 120 << 20
-	// maxPartCells bounds the faults of a part, each of which is far larger than its value.
-	maxPartCells = 128 << 10
-)
+// maxPartCells bounds the faults of a part, each of which is far larger than its value.
+const maxPartCells = 128 << 10
 
 // Batch casts rows to a contract's columns, and gives them to next in parts, which it must
 // retain to keep. A column that cannot be cast is left as it is, for the checks to refuse.
@@ -55,10 +50,10 @@ func Batch(
 
 // inParts cuts rows by the size that they have in the types of a schema.
 func inParts(rows arrow.RecordBatch, as *arrow.Schema, each func(arrow.RecordBatch) error) error {
-	for part := range columns.Split(rows, as, maxPartBytes) {
-		if part.Bytes > maxRowBytes {
+	for part := range columns.Split(rows, as, columns.MaxPartBytes) {
+		if part.Bytes > columns.MaxRowBytes {
 			return ports.Errorf(ports.ErrInvalid,
-				"a row to be cast is larger than the limit of %d MiB", maxRowBytes>>20)
+				"a row to be cast is larger than the limit of %d MiB", columns.MaxRowBytes>>20)
 		}
 		slice := rows.NewSlice(int64(part.Start), int64(part.Start+part.Rows))
 		err := each(slice)

@@ -18,12 +18,6 @@ import (
 	"github.com/holonomy-go/holonomy/ports"
 )
 
-const (
-	// maxPartBytes is the most of a batch that is checked and encoded at a time.
-	maxPartBytes = 8 << 20
-	maxRowBytes  = 120 << 20
-)
-
 // Accept is given rows that keep the contract. It must retain them to keep them.
 type Accept func(part arrow.RecordBatch) error
 
@@ -95,10 +89,10 @@ func (c *Checker) Check(ctx context.Context, batch source.Batch, accept Accept) 
 		c.unexpanded = columns.KeepingDictionaries(c.schema, rows.Schema())
 	}
 	faulty := c.noteFaults(batch)
-	for part := range columns.Split(rows, c.schema, min(maxPartBytes, c.opts.RowGroupBytes/4+1)) {
-		if part.Bytes > maxRowBytes {
+	for part := range columns.Split(rows, c.schema, min(columns.MaxPartBytes, c.opts.RowGroupBytes/4+1)) {
+		if part.Bytes > columns.MaxRowBytes {
 			return ports.Errorf(ports.ErrInvalid, "row %d is larger than the limit of %d MiB",
-				c.report.RowsChecked+int64(part.Start)+1, maxRowBytes>>20)
+				c.report.RowsChecked+int64(part.Start)+1, columns.MaxRowBytes>>20)
 		}
 		conformed, err := columns.Conform(c.opts.Allocator, c.unexpanded, rows, part.Start, part.Rows)
 		if err != nil {

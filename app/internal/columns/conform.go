@@ -172,14 +172,15 @@ func assemble(dt arrow.DataType, length, nullCount int, buffers []*memory.Buffer
 	return data
 }
 
-func zeroed(mem memory.Allocator, size int) *memory.Buffer {
+// Zeroed returns a buffer of zeros. An allocator may hand out used memory.
+func Zeroed(mem memory.Allocator, size int) *memory.Buffer {
 	b := memory.NewResizableBuffer(mem)
 	b.Resize(size)
 	clear(b.Bytes())
 	return b
 }
 
-func bitmap(mem memory.Allocator, bits int) *memory.Buffer { return zeroed(mem, (bits+7)/8) }
+func bitmap(mem memory.Allocator, bits int) *memory.Buffer { return Zeroed(mem, (bits+7)/8) }
 
 func nulls(mem memory.Allocator, dt arrow.DataType, n int) arrow.ArrayData {
 	var children []arrow.ArrayData
@@ -199,7 +200,7 @@ func nulls(mem memory.Allocator, dt arrow.DataType, n int) arrow.ArrayData {
 		case arrow.KindBitmap:
 			buffers = append(buffers, bitmap(mem, n))
 		default: // with room for the last offset
-			buffers = append(buffers, zeroed(mem, (n+1)*max(0, spec.ByteWidth)))
+			buffers = append(buffers, Zeroed(mem, (n+1)*max(0, spec.ByteWidth)))
 		}
 	}
 	return assemble(dt, n, n, buffers, children)
@@ -234,7 +235,7 @@ func takeFields(mem memory.Allocator, to *arrow.StructType, arr *array.Struct, r
 }
 
 func takeLists(mem memory.Allocator, to arrow.ListLikeType, arr array.ListLike, rows selection) (offsets *memory.Buffer, items arrow.ArrayData) {
-	offsets = zeroed(mem, (rows.n+1)*arrow.Int32SizeBytes)
+	offsets = Zeroed(mem, (rows.n+1)*arrow.Int32SizeBytes)
 	ends := arrow.GetData[int32](offsets.Bytes())[1:]
 	picked, done := adjacentLists(ends, arr, rows) // a range, for as long as the lists follow one another
 	for i := done; i < len(ends); i++ {

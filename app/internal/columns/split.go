@@ -8,6 +8,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/encoded"
 )
 
+const (
+	// MaxPartBytes is the most of a batch that is cast, checked and encoded at a time.
+	// A dictionary can stand for far more than its own size.
+	MaxPartBytes = 8 << 20
+	// MaxRowBytes is the limit for a part of one row.
+	MaxRowBytes = 120 << 20
+)
+
 // A Part is a range of a batch's rows.
 type Part struct {
 	Start, Rows int

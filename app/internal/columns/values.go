@@ -60,7 +60,7 @@ func takeValues(mem memory.Allocator, to arrow.DataType, arr arrow.Array, rows s
 		return []*memory.Buffer{out}
 	}
 	src, from, w := fixedBytes(arr), width(arr.DataType()), width(to)
-	out := zeroed(mem, rows.n*w)
+	out := Zeroed(mem, rows.n*w)
 	dst := out.Bytes()
 	for i := range rows.n {
 		switch row := rows.index(i); {
@@ -90,7 +90,7 @@ func resizeInteger(dst, src []byte) {
 }
 
 func takeStrings(mem memory.Allocator, arr arrow.Array, rows selection) []*memory.Buffer {
-	text, offsets := textAt(arr), zeroed(mem, (rows.n+1)*arrow.Int32SizeBytes)
+	text, offsets := textAt(arr), Zeroed(mem, (rows.n+1)*arrow.Int32SizeBytes)
 	at := arrow.GetData[int32](offsets.Bytes())
 	mayBeNull := arr.Data().NullN() != 0
 	for i := range rows.n {

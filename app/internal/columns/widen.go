@@ -98,7 +98,7 @@ func widen(mem memory.Allocator, data arrow.ArrayData, to contract.Column) (arro
 // widenValues converts the whole buffer, and leaves zero in the places of nulls.
 func widenValues(mem memory.Allocator, data arrow.ArrayData, from, to scalar.Type) (*memory.Buffer, error) {
 	narrow, wide, n := plainWidth(from), plainWidth(to), data.Offset()+data.Len()
-	out := zeroed(mem, n*wide)
+	out := Zeroed(mem, n*wide)
 	factor, units := from.Factor(to), new(big.Int)
 	for i := range n {
 		src, dst := data.Buffers()[1].Bytes()[i*narrow:][:narrow], out.Bytes()[i*wide:][:wide]

@@ -23,7 +23,7 @@ func years(mem memory.Allocator, t scalar.Type, arr arrow.Array) arrow.ArrayData
 	if err != nil { // no contract and no file that can be opened has such a zone
 		zone = time.UTC
 	}
-	out := zeroed(mem, arr.Len()*width(arr.DataType()))
+	out := Zeroed(mem, arr.Len()*width(arr.DataType()))
 	switch t.Kind {
 	case scalar.Date32:
 		mapValid(arr, out, func(days int32) int32 {
