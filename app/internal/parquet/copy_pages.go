@@ -69,6 +69,9 @@ func (c *copier) pack(to *chunkWriter, header format.PageHeader, body []byte) er
 	if len(body) > maxPageBytes {
 		return errLargePage
 	}
+	if !to.codec.IsKnown() { // a page of version 2 can be read with no codec, if its writer left it uncompressed
+		return unsupported("it is compressed with codec number %d", to.codec)
+	}
 	header.UncompressedSize = int32(len(body))
 	if to.codec != compress.None {
 		c.packed = to.codec.Append(c.packed[:0], body)

@@ -103,6 +103,20 @@ func TestACopyKeepsWhatWeDoNotUse(t *testing.T) {
 	}
 }
 
+func TestACopyWritesNoPageUnderACodecThatItLacks(t *testing.T) {
+	const lzo = 3
+	file := theirWords(t, theirs.WithDataPageVersion(theirs.DataPageV2), theirs.WithDictionaryDefault(false))
+	from := openSource(t, file)
+	from.Footer.meta.RowGroups[0].Columns[0].MetaData.Codec = lzo
+	_, encrypting := copyOf(from, WriterOptions{FooterKey: keyNumber(0), LeafKeys: []*Key{keyNumber(1)}})
+	_, erasing := copyOf(from, WriterOptions{}, Range{0, 1})
+	for _, err := range []error{encrypting, erasing} {
+		if !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestAuthenticateCoversPageIndexes(t *testing.T) {
 	key := string(keyNumber(0).Bytes)
 	encryption := theirs.NewFileEncryptionProperties(key, theirs.WithFooterKeyMetadata(key))

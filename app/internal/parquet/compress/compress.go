@@ -37,6 +37,11 @@ func Named(name string) (Codec, bool) {
 	return codec, ok
 }
 
+// IsKnown reports whether c is one of the codecs above. LZO, for one, is not.
+func (c Codec) IsKnown() bool {
+	return slices.Contains([]Codec{None, Snappy, Gzip, Brotli, HadoopLZ4, Zstd, RawLZ4}, c)
+}
+
 // The zstd constructors fail only on bad options.
 var (
 	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
@@ -50,7 +55,7 @@ var (
 	gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 )
 
-// Append compresses src onto the end of dst.
+// Append compresses src onto the end of dst. The codec must be known.
 func (c Codec) Append(dst, src []byte) []byte {
 	switch c {
 	case Snappy:
