@@ -130,3 +130,23 @@ func TestGoldenPeriodsAndVacuum(t *testing.T) {
 		t.Errorf("the footer has the periods %v", f.Label.Periods)
 	}
 }
+
+// An erasure has ended the table's history at version 2, and has removed a slow writer's file. Never rewrite it.
+func TestGoldenPurge(t *testing.T) {
+	w := newWorld(t)
+	if err := os.CopyFS(w.path("t"), os.DirFS("testdata/purged1/table")); err != nil {
+		t.Fatal(err)
+	}
+	w.kms = local.New("testdata/format1/keyring", nil)
+	w.expectRowsInAnyOrder(jsonLines(`{"email":"marker-2@x","id":2}`))
+	_, err := w.RestoreTable(t.Context(), w.path("t"), 1, app.TableOptions{})
+	expectError(t, err, ports.ErrNotFound)
+
+	// A slow writer's statistics have outlasted the purge, which the next erasure must notice.
+	stray := "t/_delta_log/00000000000000000001.json"
+	overwrite(t, w.path(stray), []byte(`{"commitInfo":{"operation":"WRITE"}}`))
+	must(w.Erase(t.Context(), w.path("t"), app.EraseOptions{Where: "id = 1"}))
+	if slices.Contains(w.files(), stray) {
+		t.Error("the stray commit is still there")
+	}
+}
