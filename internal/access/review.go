@@ -68,11 +68,15 @@ func (r Rules) Review(f Stored) (*Review, error) {
 	v := &Review{Wanted: f.Protection, keys: r.Keys}
 	demands := demandsOf(r.Contract)
 	isQuarantine := f.FooterKeyID != "" && IsQuarantine(f.Contract.Columns)
-	ruled, warnings, err := r.Policy.Encryption(r.classify(f, demands, isQuarantine), "")
+	columns := r.classify(f, demands, isQuarantine)
+	ruled, _, err := r.Policy.Encryption(columns, "")
 	if err != nil {
 		return nil, err
 	}
-	v.Warnings = warnings
+	_, v.Warnings, err = r.Policy.Encryption(keepingEncrypted(columns, f.Leaves), "")
+	if err != nil {
+		return nil, err
+	}
 	v.StillNamed = r.retiredAmong(ruled)
 	v.Wanted.Leaves = make([]policy.LeafKey, len(ruled))
 	for i, stored := range f.Leaves {
@@ -111,6 +115,18 @@ func (r Rules) classify(f Stored, demands demands, isQuarantine bool) []contract
 		}
 		if isQuarantine && holdsText(path) { // a note has the tags of columns under several keys
 			c.Tags = nil
+		}
+	}
+	return columns
+}
+
+// keepingEncrypted marks the leaves that are stored encrypted, which stay so whatever the rules say.
+func keepingEncrypted(columns []contract.Column, stored []policy.LeafKey) []contract.Column {
+	columns = cloneColumns(columns)
+	for _, c := range contract.Walk(columns) {
+		if !c.Type.Kind.IsNested() {
+			c.Encrypt = c.Encrypt || stored[0].Encrypted
+			stored = stored[1:]
 		}
 	}
 	return columns

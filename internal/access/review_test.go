@@ -129,6 +129,14 @@ func TestReview(t *testing.T) {
 	}
 }
 
+func TestOnlyAPlaintextColumnIsSaidToStayPlaintext(t *testing.T) {
+	file := protected(t, contractOf(`email "tags": ["restricted"], "encrypt": true`, `city "tags": ["pi"]`))
+	v := must(Rules{Keys: keys}.Review(Stored{Protection: file}))
+	if len(v.Warnings) != 1 || !strings.Contains(v.Warnings[0], `plaintext: "city" (pi);`) {
+		t.Errorf("got %q", v.Warnings)
+	}
+}
+
 func TestAQuarantinesNotesFollowTheirColumn(t *testing.T) {
 	bad := must(protected(t, contractOf("id", "email")).Quarantine(keys, onDisk))
 	rules := Rules{Keys: keys, Contract: contractOf("id", `email "key_id": "mail"`)}
