@@ -57,7 +57,7 @@ func TestConvertRefusesWhatATableWouldChange(t *testing.T) {
 		w.put("t/"+name+".parquet", parseContract(`{"name": "n", "type": "`+kind+`"}`), `{"n":`+value+"}")
 	}
 	for says, fill := range map[string]func(*world){
-		"the nearest is int32":  func(w *world) { put(w, "a", "uint16", "1") },
+		"int32; load the files": func(w *world) { put(w, "a", "uint16", "1") },
 		"cannot become a table": func(w *world) { put(w, "a", "int32", "1"); put(w, "b", "string", `"1"`) },
 		"b.parquet":             func(w *world) { put(w, "a", "int32", "1"); w.plant("t/b.parquet", "cut sho") },
 		"of its own": func(w *world) {

@@ -172,7 +172,8 @@ func (t *Table) headOfConversion(c *conversion) (delta.Head, error) {
 		columns, err = delta.Stored(columns)
 	}
 	if err != nil {
-		return delta.Head{}, fmt.Errorf("%s cannot become a table: %w", t.Root(), err)
+		return delta.Head{}, fmt.Errorf(
+			"%s cannot become a table: %w; load the files into a new table, and cast them to its types", t.Root(), err)
 	}
 	var partitionBy []string
 	for _, p := range c.partitions {
