@@ -87,6 +87,10 @@ func (v *auditVerification) verifyFile(ctx context.Context, path string) error {
 }
 
 func (v *auditVerification) verifyPrefix(ctx context.Context, engine *app.Engine, place auditPlace) error {
+	if len(strings.Fields(v.head)) > 1 {
+		return ports.Errorf(ports.ErrInvalid,
+			"--head takes one hash, and %s has a head for each chain; name the file of them with --heads", place.prefix)
+	}
 	log, err := place.openPrefix(engine)
 	if err != nil {
 		return err
