@@ -2,6 +2,7 @@ package source
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -58,13 +59,14 @@ func TestAnArrayIsStreamed(t *testing.T) {
 // FuzzJSONArray holds the count of rows to encoding/json's.
 func FuzzJSONArray(f *testing.F) {
 	f.Add(`"id": 1, "x": ["],\"", {}]}, null, {"id": 2}]`)
+	f.Add(`"": 3}]`)
 	c := people(f)
 	f.Fuzz(func(t *testing.T, rest string) {
 		text := "[{" + rest
 		got, err := readBlocks(t, strings.NewReader(text), JSONL, c, rules("*"), 7)
 		var items []json.RawMessage
 		if json.Unmarshal([]byte(text), &items) == nil && utf8.ValidString(text) {
-			if err != nil || len(got.Rows) != len(items) {
+			if (err != nil && !errors.Is(err, errNoKeyLeft)) || len(got.Rows) != len(items) {
 				t.Fatalf("got %v, want %d rows", got, len(items))
 			}
 		} else if strings.Contains(got.Err, "unexpectedly") {
