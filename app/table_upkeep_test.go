@@ -52,6 +52,26 @@ func TestConvertKeepsADirectorysFilesAndRows(t *testing.T) {
 	}
 }
 
+func TestConvertWarnsOfFilesThatPolarsDoesNotWiden(t *testing.T) {
+	for _, c := range []struct {
+		first, second string
+		warns         bool
+	}{
+		{"decimal(12,2)", "decimal(5,2)", true},
+		{"timestamp_ms", "timestamp_ms", true},
+		{"timestamp_us", "timestamp_us", false},
+		{"int64", "int32", false},
+	} {
+		w := newWorld(t)
+		w.put("t/a.parquet", parseContract(`{"name": "n", "type": "`+c.first+`"}`), `{"n":null}`)
+		w.put("t/b.parquet", parseContract(`{"name": "n", "type": "`+c.second+`"}`), `{"n":null}`)
+		w.convert()
+		if w.warned("Polars") != c.warns {
+			t.Errorf("%+v gave the warnings %q", c, w.warnings.String())
+		}
+	}
+}
+
 func TestConvertRefusesWhatATableWouldChange(t *testing.T) {
 	put := func(w *world, name, kind, value string) {
 		w.put("t/"+name+".parquet", parseContract(`{"name": "n", "type": "`+kind+`"}`), `{"n":`+value+"}")

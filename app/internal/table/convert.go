@@ -162,7 +162,8 @@ func repeatsDirectory(f *parquet.File, column string, v *scalar.Value) bool {
 		isIt := func(bound *scalar.Value) bool {
 			return bound != nil && (bound.Units == nil) == (v.Units == nil) && scalar.Compare(*bound, *v) == 0
 		}
-		return s.Nulls == 0 && isIt(s.Bounds.Min) && isIt(s.Bounds.Max)
+		hasNoNulls := s.Nulls == 0 || f.ClaimsNoNulls(column) // Polars stores the partition columns in each file
+		return hasNoNulls && isIt(s.Bounds.Min) && isIt(s.Bounds.Max)
 	})
 }
 
@@ -175,6 +176,7 @@ func (t *Table) headOfConversion(c *conversion) (delta.Head, error) {
 		return delta.Head{}, fmt.Errorf(
 			"%s cannot become a table: %w; load the files into a new table, and cast them to its types", t.Root(), err)
 	}
+	t.warnOfNarrowerFiles(c.survey.Groups, columns)
 	var partitionBy []string
 	for _, p := range c.partitions {
 		partitionBy = append(partitionBy, p.Name)
@@ -191,6 +193,27 @@ func (t *Table) headOfConversion(c *conversion) (delta.Head, error) {
 		return head, err
 	}
 	return withStatsColumns(head)
+}
+
+// warnOfNarrowerFiles speaks of the types that Polars does not widen to the table's.
+func (t *Table) warnOfNarrowerFiles(groups []drift.Group, columns []contract.Column) {
+	inTable := map[string]scalar.Type{}
+	for path, c := range contract.Walk(columns) {
+		inTable[path.Key()] = c.Type
+	}
+	for _, group := range groups {
+		for path, c := range contract.Walk(group.Columns()) {
+			wanted := inTable[path.Key()]
+			isNarrowerDecimal := c.Type.Kind == scalar.Decimal && c.Type != wanted
+			isCoarserTime := c.Type.Kind == scalar.Timestamp && c.Type.Unit != wanted.Unit
+			if isNarrowerDecimal || isCoarserTime {
+				t.Warn(fmt.Sprintf("%s has column %q as %s, where the table has %s, and Polars cannot read "+
+					"such a table; if it must, load the files into a new table, and cast them to its types",
+					group.Files[0], path.String(), c.Type.Name(), wanted.Name()))
+				return
+			}
+		}
+	}
 }
 
 func (t *Table) actionsOfConversion(c *conversion, sources []jobstate.Source) ([]delta.Action, error) {

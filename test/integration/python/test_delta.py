@@ -165,6 +165,19 @@ def test_deltalake_reads_a_converted_and_evolved_table():
     assert by_id(decrypted()) == [row | {"note": "new" if row["id"] == 8 else None} for row in orders(range(9))]
 
 
+def test_a_directory_that_polars_partitioned_is_converted():
+    rows = pl.DataFrame({"id": [1, 2, 3], "year": [2025, 2026, 2026], "region": ["eu", "eu", "us"]})
+    rows.write_parquet("t", partition_by=["year", "region"])
+    Holonomy().run("table", "convert", "t")
+    assert pl.read_delta("t").select(rows.columns).sort("id").equals(rows)
+
+
+def test_a_null_that_polars_stored_in_a_partition_column_stops_the_conversion():
+    Path("t/year=2025").mkdir(parents=True)
+    pl.DataFrame({"id": [1, 2], "year": [2025, None]}).write_parquet("t/year=2025/a.parquet")
+    assert b"may differ from its directory" in Holonomy().run("table", "convert", "t", code=2).stderr
+
+
 def test_deltalake_refuses_to_write_ours(ours):
     version = DeltaTable("t").version()
     for change in (
