@@ -59,7 +59,8 @@ func TestReadingFromAGatewayWithTLS(t *testing.T) {
 	want(2, "", `no column "m"`, append(read, "--columns", "m")...)
 	want(2, "", "no column", append(read, "--columns", os.Getenv("HOLONOMY_JWT"))...)
 	want(4, "", `role "admin"`, append(read, "--role", "admin")...)
-	want(1, "", "unknown authority", "read", numbers)
+	want(2, "", "is not trusted: x509: certificate signed by unknown authority", "read", numbers)
+	want(1, "", "check the URL's scheme", "read", strings.Replace(numbers, "grpc+tls", "grpc", 1))
 	t.Setenv("HOLONOMY_JWT", issuer.BadTokens()["expired"])
 	want(4, "", "has expired", append(read, "-o", "out.csv")...)
 	if _, err := os.Stat("out.csv"); err == nil {

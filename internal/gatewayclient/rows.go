@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -83,11 +85,28 @@ var kinds = map[codes.Code]error{
 
 func (a Address) explain(err error) error {
 	s := status.Convert(err)
+	if s.Code() == codes.Unavailable && strings.HasPrefix(s.Message(), "connection error: ") {
+		return a.explainConnection(s.Message())
+	}
 	kind, ok := kinds[s.Code()]
 	if !ok {
 		kind = ports.ErrUnavailable
 	}
 	return ports.Errorf(kind, "the gateway at %s: %s", a.hostPort, s.Message())
+}
+
+// explainConnection goes by gRPC's text, which is all that gRPC keeps of the cause.
+func (a Address) explainConnection(message string) error {
+	cause := strings.TrimPrefix(message, "connection error: desc = ")
+	if unquoted, err := strconv.Unquote(cause); err == nil {
+		cause = unquoted
+	}
+	if _, reason, ok := strings.Cut(cause, "failed to verify certificate: "); ok {
+		return invalid("the certificate of the gateway at %s is not trusted: %s; "+
+			"check the host's name, or give the certificate authority's file", a.hostPort, reason)
+	}
+	return ports.Errorf(ports.ErrUnavailable, "connecting to the gateway at %s: %s; check the URL's scheme and port",
+		a.hostPort, cause)
 }
 
 // Schema returns the schema of every batch.
