@@ -109,6 +109,12 @@ def test_an_exception_aborts(caplog):
 def test_kinds_of_error(monkeypatch):
     with pytest.raises(holonomy.InvalidArgumentError, match="contract"):
         holonomy.Writer("a.parquet")
+    with pytest.raises(holonomy.InvalidArgumentError, match=r"holonomy\.connect"):
+        holonomy.read("grpc+tls://localhost:1/users")
+    with pytest.raises(holonomy.InvalidArgumentError, match=r"holonomy\.connect"):
+        holonomy.write(users(1), "grpc://localhost:1/users", contract=CONTRACT)
+    with pytest.raises(holonomy.InvalidArgumentError, match="where as SQL text"):
+        holonomy.read("a.parquet", where=pc.field("id") > 1)
     with pytest.raises(holonomy.InvalidArgumentError, match="not Arrow data"):
         holonomy.write([1], "a.parquet", contract_json=CONTRACT)
     with pytest.raises(holonomy.InvalidArgumentError, match="column email") as raised:

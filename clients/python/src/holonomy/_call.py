@@ -4,11 +4,11 @@ import abc
 import json
 import struct
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import pyarrow as pa
 
-from ._errors import HolonomyError, from_note, log
+from ._errors import HolonomyError, InvalidArgumentError, from_note, log
 from ._protobuf import malformed
 from ._stream import SocketStream
 
@@ -17,7 +17,13 @@ Request = Mapping[str, Any]
 
 def request_text(request: Request) -> bytes:
     given = {name: value for name, value in request.items() if value is not None}
-    return json.dumps(given, ensure_ascii=False).encode()
+    return json.dumps(given, ensure_ascii=False, default=_refuse).encode()
+
+
+def _refuse(value: object) -> NoReturn:
+    raise InvalidArgumentError(
+        f"an argument holds a value of type {type(value).__name__}; give names as strings, and where as SQL text"
+    )
 
 
 class Call(abc.ABC):

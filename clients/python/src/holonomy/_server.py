@@ -11,7 +11,7 @@ from typing import Any
 
 from ._call import Call, Request
 from ._command import binary
-from ._errors import UnavailableError, from_exit, log_warnings
+from ._errors import InvalidArgumentError, UnavailableError, from_exit, log_warnings
 from ._flight import FlightCall
 from ._grpc import Connection
 from ._plain import GREETING, PlainCall
@@ -23,6 +23,9 @@ _SETTINGS = ("HOLONOMY_", "AWS_", "AZURE_", "GOOGLE_", "VAULT_", "XDG_", "HOME")
 
 def request(**fields: Any) -> dict[str, Any]:
     """Adds what a server takes from its client with each call."""
+    location = fields.get("source") or fields.get("target")
+    if str(location).startswith(("grpc://", "grpc+tls://")):
+        raise InvalidArgumentError("that is a gateway's URL; use holonomy.connect, and name the dataset in each call")
     return {"dir": os.getcwd(), "jwt": os.environ.get("HOLONOMY_JWT", "")} | fields
 
 
