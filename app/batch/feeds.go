@@ -15,6 +15,10 @@ const feedRoot = "feed://go/"
 
 // withFeedSource gives a job that has Feeds the Source that stands for them.
 func (j Job) withFeedSource() (Job, error) {
+	if j.Feeds == nil && j.Source == "" {
+		return j, ports.Errorf(ports.ErrInvalid,
+			"a job needs a Source or Feeds; if there is nothing to load, make Feeds empty and not nil")
+	}
 	if j.Feeds == nil {
 		return j, nil
 	}

@@ -195,6 +195,8 @@ func (u *unit) mayReplace(last, next *record) error {
 		return ports.Errorf(ports.ErrInvalid, "job %q has loaded %s into this target under the same name, %s, "+
 			"and it may be another source; rename this file to add its rows, or run that job from its old place "+
 			"to replace them", last.Job, last.SourceAt, last.Source)
+	case !u.job.Replace && u.job.Feeds != nil:
+		return fmt.Errorf("%s %w; give its new rows a new Name, or set the job's Replace", u.source, ErrSourceChanged)
 	case !u.job.Replace:
 		return fmt.Errorf("%s %w; put its new rows in a new file, or say on_change: replace",
 			u.source, ErrSourceChanged)

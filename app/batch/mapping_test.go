@@ -169,11 +169,13 @@ func TestFeedsAreLoadedOnce(t *testing.T) {
 		s.shows(`{"_reason":"id would change if it were cast from float64 to int64","_row":2,"_text":{"id":"2.5"}}`,
 			"bad", "_reason", "_row", "_text.id")
 		s.job.Feeds = []app.Feed{feed("day/1", "v2", "[5]", &opened)}
-		if _, err := s.run(); !errors.Is(err, batch.ErrSourceChanged) {
-			t.Error(err)
-		}
+		s.fails(batch.ErrSourceChanged, "set the job's Replace")
 		s.job.Replace = true
 		s.runs("replaced 1+0;")
+		s.job.Feeds = []app.Feed{}
+		s.runs("")
+		s.job.Feeds = nil
+		s.fails(ports.ErrInvalid, "make Feeds empty")
 		s.has(4, 5)
 	}
 }

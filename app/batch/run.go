@@ -52,8 +52,8 @@ type Report struct {
 
 // Run plans every job, and then loads their sources. If a job cannot be planned,
 // nothing is loaded. A source that fails does not stop the others: Run then
-// returns the report along with the first such error. A job with too few sources
-// counts as one source that failed.
+// returns the report, which has the causes, along with an error that counts the failures
+// and wraps the first. A job with too few sources counts as one source that failed.
 func Run(ctx context.Context, e *app.Engine, jobs []Job, opts Options) (*Report, error) {
 	now := friend.Of(e).Now
 	startedAt := now()

@@ -38,7 +38,7 @@ func Resolve(explicit, token string) Identity {
 	case strings.TrimSpace(token) == "":
 		return Identity{undefined, given.Warning}
 	}
-	id := ambient.identity("the ambient token")
+	id := ambient.identity("the token")
 	if given.Warning != "" {
 		id.Warning = given.Warning + "; " + id.Warning
 	}

@@ -39,7 +39,7 @@ func TestResolve(t *testing.T) {
 		"two tokens":             {jwt(`{"sub":"bo"}`), user, "ana", "overridden"},
 		"opaque bearer":          {"Bearer s3cr3t", "", "undefined", "user context was ignored"},
 		"broken context":         {user[:50], machine, "loader", "user context was ignored"},
-		"broken token":           {"", "opaque", "undefined", "ambient token was ignored"},
+		"broken token":           {"", "opaque", "undefined", "the token was ignored"},
 		"context, broken token":  {"bo", user[:50], "bo", ""},
 		"no claims":              {"", jwt(`{"SUB":"x","sub":null,"azp":["y"]}`), "undefined", "ignored"},
 		"numeric subject":        {"", jwt(`{"sub":12345678901234567890}`), "12345678901234567890", ""},
