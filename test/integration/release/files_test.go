@@ -3,6 +3,7 @@
 package release_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -30,6 +31,35 @@ func TestFiles(t *testing.T) {
 		}
 	}
 	s.run(today, "audit", "verify") // of a chain that both have added to
+}
+
+// Today's files have page indexes, Bloom filters and encodings that the release never wrote.
+func TestTheReleaseReadsTodaysFiles(t *testing.T) {
+	s := newSite(t)
+	s.write("people.json", `{"name": "people", "columns": [{"name": "id", "type": "int64", "lookup": true},
+		{"name": "email", "type": "string", "tags": ["pii"], "lookup": true}, {"name": "share", "type": "float64"}]}`)
+	var rows strings.Builder
+	for id := range 100_000 {
+		fmt.Fprintf(&rows, "%d,%d@example.org,%d.5\n", id, id*7919, id)
+	}
+	whole := "id,email,share\n" + rows.String()
+	s.write("people.csv", whole)
+	expect := func(file, want string) {
+		t.Helper()
+		if got := s.run(released, "read", file, "--format", "csv"); got != want {
+			t.Errorf("%s: the release read %d bytes that differ from the %d wanted", file, len(got), len(want))
+		}
+	}
+	for _, footer := range []string{"plaintext", "encrypted"} {
+		t.Setenv("HOLONOMY_ENCRYPTION_FOOTER", footer)
+		file := footer + "/people.parquet"
+		s.run(today, "write", "people.csv", file, "--contract", "people.json")
+		expect(file, whole)
+		s.run(today, "encrypt", file, "--contract", "people.json", "--replace-key", "default=next")
+		expect(file, whole)
+		s.run(today, "erase", file, "--where", "id = 1")
+		expect(file, strings.Replace(whole, "\n1,7919@example.org,1.5\n", "\n", 1))
+	}
 }
 
 func TestARegistryWithASignedPolicy(t *testing.T) {
