@@ -72,12 +72,43 @@ func TestConvertWarnsOfFilesThatPolarsDoesNotWiden(t *testing.T) {
 	}
 }
 
+func TestConvertReadsAPartitionColumnThatAFileStoresToo(t *testing.T) {
+	for _, c := range []struct {
+		directory, column, rows string
+		isConverted             bool
+	}{
+		{"5", `"type": "int32"`, `{"n":5} {"n":5}`, true},
+		{"true", `"type": "boolean"`, `{"n":true}`, true},
+		{"2026-01-31", `"type": "date32"`, `{"n":"2026-01-31"}`, true},
+		{"__HIVE_DEFAULT_PARTITION__", `"type": "int64"`, `{"n":null}`, true},
+		{"__HIVE_DEFAULT_PARTITION__", `"type": "int64"`, `{"n":null} {"n":0}`, false},
+		{"a", `"type": "string"`, `{"n":"a"} {"n":null}`, false},
+		{"a", `"type": "string", "encrypt": true`, `{"n":"a"}`, false},
+		{"5", `"type": "decimal(5,2)"`, `{"n":"0.05"}`, false},
+		{"5", `"type": "date32"`, `{"n":"1970-01-06"}`, false},
+		{"5", `"type": "list", "items": {"type": "int64"}`, `{"n":[5]}`, false},
+		{"1970-01-06", `"type": "timestamp_us"`, `{"n":"1970-01-01T00:00:00.000005"}`, false},
+	} {
+		w := newWorld(t)
+		w.put("a.parquet", parseContract(`{"name": "id", "type": "int64"}, {"name": "n", `+c.column+`}`), c.rows)
+		w.plant("t/n="+c.directory+"/a.parquet", string(must(os.ReadFile(w.path("a.parquet")))))
+		before := must(w.get("t", app.ReadOptions{}))
+		_, err := w.ConvertTable(t.Context(), w.path("t"), app.TableOptions{})
+		if !c.isConverted {
+			expectError(t, err, ports.ErrInvalid, "of its own")
+		} else if err != nil {
+			t.Errorf("%+v: %v", c, err)
+		}
+		w.expectRows("t", app.ReadOptions{}, before)
+	}
+}
+
 func TestConvertRefusesWhatATableWouldChange(t *testing.T) {
 	put := func(w *world, name, kind, value string) {
 		w.put("t/"+name+".parquet", parseContract(`{"name": "n", "type": "`+kind+`"}`), `{"n":`+value+"}")
 	}
 	for says, fill := range map[string]func(*world){
-		"int32; load the files": func(w *world) { put(w, "a", "uint16", "1") },
+		"the nearest is int32":  func(w *world) { put(w, "a", "uint16", "1") },
 		"cannot become a table": func(w *world) { put(w, "a", "int32", "1"); put(w, "b", "string", `"1"`) },
 		"b.parquet":             func(w *world) { put(w, "a", "int32", "1"); w.plant("t/b.parquet", "cut sho") },
 		"of its own": func(w *world) {

@@ -1,8 +1,6 @@
 package parquet
 
 import (
-	"slices"
-
 	"github.com/holonomy-go/holonomy/domain/contract"
 	"github.com/holonomy-go/holonomy/domain/scalar"
 )
@@ -50,25 +48,6 @@ func (f *File) Stats() (all []LeafStats) {
 		}
 	}
 	return all
-}
-
-// ClaimsNoNulls reports whether Polars wrote the file, and counted no null in a column. Its known
-// miscounts are too high, but it has had too many for anyone to skip rows by this.
-func (f *File) ClaimsNoNulls(column string) bool {
-	leaf := slices.IndexFunc(f.Leaves, func(l *Leaf) bool { return slices.Equal(l.Path, contract.Path{column}) })
-	if leaf < 0 || f.producer.name != "Polars" {
-		return false
-	}
-	for _, group := range f.meta.RowGroups {
-		meta := group.Columns[leaf].MetaData
-		if meta == nil || meta.Statistics == nil || meta.Statistics.NullCount == nil {
-			return false
-		}
-		if *meta.Statistics.NullCount != 0 {
-			return false
-		}
-	}
-	return true
 }
 
 func (f *File) statsOf(l *Leaf) LeafStats {

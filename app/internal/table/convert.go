@@ -65,7 +65,7 @@ func (t *Table) Convert(ctx context.Context, d Directory, by Author) (files int,
 	for footer, err := range d.Footers {
 		progress.Step()
 		if err == nil && !replaced[footer.Entry.Name] {
-			err = c.add(footer, d.Sensitive)
+			err = c.add(ctx, footer, d.Sensitive)
 		}
 		if err != nil {
 			return 0, err
@@ -121,18 +121,18 @@ func (t *Table) StopOlderReleases(ctx context.Context) error {
 		ports.CreateOptions{})
 }
 
-func (c *conversion) add(footer scan.Footer, sensitive func([]access.Leaf) []contract.Path) error {
+func (c *conversion) add(ctx context.Context, footer scan.Footer, sensitive func([]access.Leaf) []contract.Path) error {
 	if footer.Err != nil {
 		return footer.Err
 	}
 	f := *footer.File
 	f.Footer = f.Footer.WithInt96Units(func(*parquet.Leaf) scalar.Unit { return scalar.Microsecond })
 	for _, p := range c.partitions {
-		if f.Has(p.Name) && !repeatsDirectory(f.Footer, p.Name, footer.Entry.Values[p.Name]) {
-			return ports.Errorf(ports.ErrInvalid,
-				"%s has a column %q of its own, which may differ from its directory, "+
-					"and a table would show only the directory's value; load the files into a new table", f.Location,
-				p.Name)
+		if !f.Has(p.Name) {
+			continue
+		}
+		if err := checkRepeatsDirectory(ctx, &f, p, footer.Entry.Values[p.Name]); err != nil {
+			return err
 		}
 	}
 	if len(f.Label.Periods) > 0 {
@@ -150,31 +150,13 @@ func (c *conversion) add(footer scan.Footer, sensitive func([]access.Leaf) []con
 	return nil
 }
 
-// repeatsDirectory reports whether the statistics show a column to be v in every row.
-func repeatsDirectory(f *parquet.File, column string, v *scalar.Value) bool {
-	return f.Rows == 0 || slices.ContainsFunc(f.Stats(), func(s parquet.LeafStats) bool {
-		switch {
-		case len(s.Path) != 1 || s.Path[0] != column:
-			return false
-		case v == nil:
-			return s.Nulls == f.Rows
-		}
-		isIt := func(bound *scalar.Value) bool {
-			return bound != nil && (bound.Units == nil) == (v.Units == nil) && scalar.Compare(*bound, *v) == 0
-		}
-		hasNoNulls := s.Nulls == 0 || f.ClaimsNoNulls(column) // Polars stores the partition columns in each file
-		return hasNoNulls && isIt(s.Bounds.Min) && isIt(s.Bounds.Max)
-	})
-}
-
 func (t *Table) headOfConversion(c *conversion) (delta.Head, error) {
 	columns, err := c.survey.Unify(c.survey.Names())
 	if err == nil {
 		columns, err = delta.Stored(columns)
 	}
 	if err != nil {
-		return delta.Head{}, fmt.Errorf(
-			"%s cannot become a table: %w; load the files into a new table, and cast them to its types", t.Root(), err)
+		return delta.Head{}, fmt.Errorf("%s cannot become a table: %w", t.Root(), err)
 	}
 	t.warnOfNarrowerFiles(c.survey.Groups, columns)
 	var partitionBy []string
