@@ -133,7 +133,8 @@ func TestEveryCallOfAnAppendCanFail(t *testing.T) {
 			if readErr != nil || !isWhole || (err == nil && result == nil) {
 				t.Fatalf("%s at call %d gave %v, and then a read %v and\n%s", how, n, err, readErr, after)
 			}
-			if after != before && errors.Is(err, ports.ErrUnavailable) {
+			isSaid := result != nil || strings.Contains(fmt.Sprint(err), "unknown")
+			if after != before && (!isSaid || errors.Is(err, ports.ErrUnavailable)) {
 				t.Errorf("%s at call %d invites a retry, which would double the rows: %v", how, n, err)
 			}
 		}

@@ -48,8 +48,8 @@ func openDataset(e *app.Engine, job Job) (d *dataset, err error) {
 	if job, err = job.withFeedSource(); err != nil {
 		return nil, err
 	}
-	if job.Source == "" || job.Target == "" || job.FileBytes < 0 || job.MaxInvalid < 0 || job.MaxInvalid > 1 {
-		return nil, ports.Errorf(ports.ErrInvalid, "a job needs a source and a target, and its max_invalid is a share from 0 to 1")
+	if job.Target == "" || job.FileBytes < 0 || job.MaxInvalid < 0 || job.MaxInvalid > 1 {
+		return nil, ports.Errorf(ports.ErrInvalid, "a job needs a target, and its max_invalid is a share from 0 to 1")
 	}
 	if job.Table != "" && !strings.EqualFold(job.Table, "delta") {
 		return nil, ports.Errorf(ports.ErrInvalid, "%q is no kind of table that a job writes; the only one is delta",

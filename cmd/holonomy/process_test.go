@@ -187,4 +187,11 @@ func TestOutputToAFullDisk(t *testing.T) {
 			t.Errorf("%s: got %v and %q, want exit status 1 and the next step", line, err, stderr)
 		}
 	}
+
+	write, stderr := holonomyCommand(t, "write", "../../examples/customers.csv", t.TempDir()+"/a.parquet",
+		"--contract", "../../examples/customers.json", "--json")
+	write.Stdout = full
+	if err := write.Run(); err == nil || !strings.Contains(stderr.String(), "Wrote 8 rows") {
+		t.Errorf("got %v and %q, which must say that the rows are written", err, stderr)
+	}
 }

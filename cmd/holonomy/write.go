@@ -50,11 +50,14 @@ standard input. A TARGET that is a Delta table is appended to.`,
 			if result == nil {
 				return c.refusal(err, asJSON)
 			}
+			var unprinted error
 			if asJSON {
-				return cmp.Or(err, console.JSON(c.stdout, result))
+				unprinted = console.JSON(c.stdout, result)
 			}
-			c.summarize(result)
-			return err
+			if !asJSON || unprinted != nil { // or else the rows would be appended again
+				c.summarize(result)
+			}
+			return cmp.Or(err, unprinted)
 		}),
 	}
 	flags := command.Flags()

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/holonomy-go/holonomy/app/internal/delta"
+	"github.com/holonomy-go/holonomy/app/internal/parallel"
 	"github.com/holonomy-go/holonomy/app/internal/write"
 )
 
@@ -58,8 +59,13 @@ func (a *Appender) Commit() (total write.Written, err error) {
 		adds, err := a.table.addsOf(head, a.shape, files, "")
 		return append(headActions(s.Head, head), adds...), err
 	}
-	a.mayCount = true // also if the store panics, which it may do after the commit
-	err = a.table.commit(a.ctx, change{a.by, "WRITE", map[string]string{"mode": "Append"}, actions})
+	panicked := parallel.Try(func() error {
+		err = a.table.commit(a.ctx, change{a.by, "WRITE", map[string]string{"mode": "Append"}, actions})
+		return nil
+	})
+	if panicked != nil { // which a store may do after the commit
+		err = OfUnknownOutcome(panicked)
+	}
 	a.mayCount = err == nil || MayCount(err)
 	for _, f := range files {
 		total.Rows += f.Rows

@@ -106,6 +106,22 @@ def test_an_exception_aborts(caplog):
     assert (files(), audit()[-1]["outcome"], caplog.messages) == ([], "aborted", [])
 
 
+def test_a_writer_does_not_deny_the_rows_of_a_commit_that_failed(monkeypatch):
+    holonomy.write(users(1), "t/a.parquet", contract=CONTRACT)
+    Holonomy().run("table", "convert", "t")
+    monkeypatch.setenv("HOLONOMY_AUDIT_FILE", Path("log").absolute().as_uri() + "/")
+    writer = holonomy.Writer("t", contract=CONTRACT)
+    writer.write_batch(users(2))
+    Path("log").rename("moved")
+    Path("log").touch()
+    with pytest.raises(holonomy.HolonomyError, match="is done, but") as first:
+        writer.commit()
+    assert type(first.value) is holonomy.HolonomyError
+    with pytest.raises(holonomy.HolonomyError, match="whether the rows may be there"):
+        writer.commit()
+    assert len(list(Path("t/_delta_log").glob("*.json"))) == 2
+
+
 def test_kinds_of_error(monkeypatch):
     with pytest.raises(holonomy.InvalidArgumentError, match="contract"):
         holonomy.Writer("a.parquet")

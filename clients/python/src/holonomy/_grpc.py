@@ -38,7 +38,10 @@ class Connection:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     server: object = None
     """Kept from being collected for as long as the call is open."""
-    lost: str = "the holonomy server died during the call; try the call again"
+    lost: str = (
+        "the holonomy server died during the call; try the call again, "
+        "but after a commit to a table, look for the rows first"
+    )
     """What to say if the connection ends with no reason given."""
     plain: bool = False
     """It is to the local server's plain socket, which speaks no gRPC."""

@@ -81,6 +81,7 @@ class Writer:
         self._lock = threading.RLock()
         self._open, self._aborted = True, False
         self._uri: str | None = None
+        self._commit_asked = False
         self._mapping = ColumnMapping(rename, ignore_columns, extra_columns, cast)
         request = _server.request(
             target=os.fspath(target),
@@ -105,6 +106,7 @@ class Writer:
         with self._lock:
             if self._uri is None:
                 with self._step():
+                    self._commit_asked = True
                     self._uri = self._call.ask(b"commit")["result"]["uri"]
                     self._call.stream.close()
             assert self._uri is not None
@@ -132,6 +134,8 @@ class Writer:
         with self._lock:
             if self._uri is not None:
                 raise InvalidArgumentError("the Writer has committed already")
+            if self._commit_asked:
+                raise HolonomyError("the Writer's commit has failed; that error says whether the rows may be there")
             if not self._open:
                 raise HolonomyError("the Writer has failed or was aborted, so nothing is written")
             try:
