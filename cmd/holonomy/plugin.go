@@ -147,8 +147,7 @@ func (c *cli) check(ctx context.Context, name string, t trial) error {
 		}
 	}
 	if console.Say(c.stdout, "%d passed, %d failed", passed, failed); failed > 0 {
-		return fmt.Errorf("plugin %s breaks the promises of its ports, unless a key or a setting for the check is wrong",
-			name)
+		return fmt.Errorf("plugin %s breaks the promises of its ports, unless a key or a setting is wrong", name)
 	} else if passed == 0 {
 		return ports.Errorf(ports.ErrInvalid, "nothing was checked")
 	}
