@@ -3,8 +3,11 @@ package datafile
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/holonomy-go/holonomy/app/internal/parallel"
@@ -78,6 +81,24 @@ func (f *File) Release(chunks []*parquet.Chunk) {
 // Decode starts on some chunks of a row group. The caller must close the result.
 func (f *File) Decode(ctx context.Context, group int, chunks []*parquet.Chunk, mem memory.Allocator) *parquet.Group {
 	return f.Footer.Decode(group, chunks, f.fetchIn(ctx), mem)
+}
+
+// EachBatch visits a row group's batches until the first error. visit must retain a batch to keep it.
+func EachBatch(ctx context.Context, batches *parquet.Group, visit func(arrow.RecordBatch) error) error {
+	for ctx.Err() == nil {
+		batch, err := batches.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		err = visit(batch)
+		batch.Release()
+		if err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
 }
 
 // Preview is [File.Decode] for chunks that are to be decoded again.

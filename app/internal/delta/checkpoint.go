@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"reflect"
 	"slices"
@@ -104,20 +103,7 @@ func (r *checkpointReader) readGroup(ctx context.Context, f *datafile.File, grou
 	}
 	batches := f.Decode(ctx, group, chunks, memory.DefaultAllocator)
 	defer batches.Close()
-	for ctx.Err() == nil {
-		batch, err := batches.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		err = r.add(batch)
-		batch.Release()
-		if err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
+	return datafile.EachBatch(ctx, batches, r.add)
 }
 
 func (r *checkpointReader) add(batch arrow.RecordBatch) error {

@@ -2,8 +2,6 @@ package erase
 
 import (
 	"context"
-	"errors"
-	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -150,21 +148,10 @@ func (s *search) group(ctx context.Context, group int) error {
 	batches := s.Decode(ctx, group, chunks, s.mem)
 	defer batches.Close()
 	batches.Only(rows)
-	for ctx.Err() == nil {
-		batch, err := batches.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	return datafile.EachBatch(ctx, batches, func(batch arrow.RecordBatch) error {
 		s.row = s.rowsBefore + batches.Reached() - batch.NumRows()
-		err = s.batch(ctx, batch)
-		batch.Release()
-		if err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
+		return s.batch(ctx, batch)
+	})
 }
 
 // candidates returns the rows that must be judged, and narrows the chunks to them.

@@ -3,7 +3,6 @@ package table
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -44,12 +43,11 @@ func checkRepeatsDirectory(ctx context.Context, f *datafile.File, partition cont
 		return differs
 	}
 	for group := range f.Footer.Groups() {
-		isConstant, err := c.holdsIn(ctx, group)
-		if err != nil {
-			return f.Wrap(err)
-		}
-		if !isConstant {
+		err := c.checkGroup(ctx, group)
+		if errors.Is(err, errNotConstant) {
 			return differs
+		} else if err != nil {
+			return f.Wrap(err)
 		}
 	}
 	return nil
@@ -63,45 +61,41 @@ type constantColumn struct {
 	value  *scalar.Value
 }
 
-func (c constantColumn) holdsIn(ctx context.Context, group int) (bool, error) {
+var errNotConstant = errors.New("a row has another value")
+
+func (c constantColumn) checkGroup(ctx context.Context, group int) error {
 	const fetchedAtOnce = 16 << 20
 	chunk, err := c.file.Footer.Chunk(group, c.leaf, nil)
 	if err != nil {
-		return false, err
+		return err
 	}
 	chunks := []*parquet.Chunk{chunk}
 	if err := c.file.Fetch(ctx, chunks, fetchedAtOnce); err != nil {
-		return false, err
+		return err
 	}
 	batches := c.file.Decode(ctx, group, chunks, memory.DefaultAllocator)
 	defer batches.Close()
-	for ctx.Err() == nil {
-		batch, err := batches.Next()
-		if errors.Is(err, io.EOF) {
-			return true, nil
-		} else if err != nil {
-			return false, err
-		}
-		isConstant, err := c.holdsFor(batch)
-		batch.Release()
-		if !isConstant {
-			return false, err
-		}
-	}
-	return false, context.Cause(ctx)
+	return datafile.EachBatch(ctx, batches, c.checkBatch)
 }
 
-func (c constantColumn) holdsFor(batch arrow.RecordBatch) (bool, error) {
+func (c constantColumn) checkBatch(batch arrow.RecordBatch) error {
 	rows := int(batch.NumRows())
 	plain, err := columns.Conform(memory.DefaultAllocator, schema.Arrow([]contract.Column{c.column}), batch, 0, rows)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer plain.Release()
-	if c.value == nil {
-		return plain.Column(0).NullN() == rows, nil
+	if !c.holdsFor(plain.Column(0)) {
+		return errNotConstant
 	}
-	wanted := columns.Constant(memory.DefaultAllocator, c.column.Type, *c.value, rows)
+	return nil
+}
+
+func (c constantColumn) holdsFor(values arrow.Array) bool {
+	if c.value == nil {
+		return values.NullN() == values.Len()
+	}
+	wanted := columns.Constant(memory.DefaultAllocator, c.column.Type, *c.value, values.Len())
 	defer wanted.Release()
-	return array.Equal(plain.Column(0), wanted), nil
+	return array.Equal(values, wanted)
 }
